@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+
+.PHONY: demo install test lint
+
+demo: .venv/.base
+	@$(BIN)/python -m amorphic_dagster.examples.demo demo
+
+install: .venv/.all
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@ .venv/.base

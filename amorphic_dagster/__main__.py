@@ -1,0 +1,3 @@
+from amorphic_dagster.cli.main import main
+
+main()

@@ -1,0 +1,66 @@
+"""What the commands share."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from amorphic_dagster.errors import UsageError
+
+if TYPE_CHECKING:
+    from amorphic_dagster.lake.lake import Lake
+
+ProjectOption = Annotated[
+    Path | None,
+    typer.Option("--project", metavar="DIR", help="The project's folder. Default: AMORPHIC_PROJECT, or this folder."),
+]
+DatasetArgument = Annotated[str, typer.Argument(metavar="DATASET", help="As domain.name, or by its id.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def project_root(context: typer.Context, given: Path | None) -> Path:
+    """`--project` may stand before the command or after it."""
+    from amorphic_dagster.spec.project import find_project
+
+    return find_project(given or context.find_root().params.get("project"))
+
+
+@contextmanager
+def open_lake(context: typer.Context, given: Path | None) -> Iterator["Lake"]:
+    from amorphic_dagster.lake.lake import Lake
+    from amorphic_dagster.spec.loader import load_project
+
+    with Lake(load_project(project_root(context, given))) as lake:
+        yield lake
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for item in given or []:
+        key, is_pair, value = item.partition("=")
+        if not key or not is_pair:
+            raise UsageError(f"{option} takes KEY=VALUE, not '{item}'")
+        if values.setdefault(key, value) != value:
+            raise UsageError(f"{option} gives '{key}' two values")
+    return values
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))

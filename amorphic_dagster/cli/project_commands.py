@@ -1,0 +1,75 @@
+"""`init`, `check` and `dev`."""
+
+import os
+import socket
+import sys
+from collections.abc import Sized
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from amorphic_dagster.cli.common import ProjectOption, project_root, say, warn
+from amorphic_dagster.errors import UsageError, counted
+
+LOOPBACK = "127.0.0.1"
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    example: Annotated[str | None, typer.Option(metavar="NAME", help="Start from an example, such as orders.")] = None,
+) -> None:
+    """Start a project."""
+    from amorphic_dagster.examples.scaffold import create_project
+
+    create_project(folder, example)
+    next_step = (
+        "Its README.md says how to run it." if example else "Define a dataset in datasets/, then `amorphic check`."
+    )
+    say(f"Started a project in {folder}. {next_step}")
+
+
+def check(context: typer.Context, project: ProjectOption = None) -> None:
+    """Report every error in the definitions, each with file and line."""
+    from amorphic_dagster.planning.check import check_project
+
+    inspection = check_project(project_root(context, project))
+    for note in inspection.notes:
+        say(f"{note} (a note, not an error)")
+    for problem in inspection.problems:
+        say(str(problem))
+    if inspection.problems:
+        warn(counted(len(inspection.problems), "error"))
+        raise typer.Exit(UsageError.exit_code)
+    found = inspection.project
+    kinds: dict[str, Sized] = {
+        "dataset": found.datasets,
+        "job": found.jobs,
+        "workflow": found.workflows,
+        "schedule": found.schedules,
+    }
+    say(f"No errors in {', '.join(counted(len(items), kind) for kind, items in kinds.items())}.")
+
+
+def dev(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000,
+    project: ProjectOption = None,
+) -> None:
+    """Start Dagster's UI and daemon on this machine, with a home that lasts."""
+    from amorphic_dagster.examples.scaffold import dagster_home, make_landing_folders
+    from amorphic_dagster.planning.check import runnable_project
+    from amorphic_dagster.spec.settings import UI_URL_VARIABLE
+
+    loaded = runnable_project(project_root(context, project))
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        raise UsageError(f"port {port} cannot be used ({error.strerror}); choose another with --port") from None
+    make_landing_folders(loaded)
+    home, url = dagster_home(loaded), f"http://{LOOPBACK}:{port}"
+    warn(f"The UI will be at {url}. Drop files in {loaded.home / 'landing'}. Ctrl-C stops it.")
+    os.chdir(home)
+    os.environ.update({"DAGSTER_HOME": str(home), "AMORPHIC_PROJECT": str(loaded.root), UI_URL_VARIABLE: url})
+    arguments = ["dev", "--module-name", "amorphic_dagster.definitions", "--host", LOOPBACK, "--port", str(port)]
+    os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments])

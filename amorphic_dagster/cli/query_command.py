@@ -1,0 +1,29 @@
+"""`query`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from amorphic_dagster.cli import rendering
+from amorphic_dagster.cli.common import ProjectOption, open_lake
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def query(
+    context: typer.Context,
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, over tables named domain.name.")],
+    output: Annotated[Format, typer.Option("--format")] = Format.table,
+    project: ProjectOption = None,
+) -> None:
+    """Run read-only SQL over the datasets."""
+    from amorphic_dagster.lake.query import run_query
+
+    write = {Format.csv: rendering.write_csv, Format.json: rendering.write_json}.get(output, rendering.write_table)
+    with open_lake(context, project) as lake, run_query(lake, sql, lake.project.datasets.values()) as answer:
+        write(answer.names, answer.rows())

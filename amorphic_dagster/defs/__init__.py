@@ -1,0 +1,1 @@
+"""Everything Dagster: assets, checks, ops, jobs, sensors and resources."""

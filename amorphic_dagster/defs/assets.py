@@ -1,0 +1,115 @@
+"""Datasets as assets, with their lineage and checks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import dagster as dg
+
+from amorphic_dagster.defs.loading import fail_on, load
+from amorphic_dagster.defs.names import asset_key, dagster_names, label_tags
+from amorphic_dagster.defs.partitions import partitions_of
+from amorphic_dagster.defs.reporting import check_fields, dataset_metadata, report
+from amorphic_dagster.defs.resources import LAKE
+from amorphic_dagster.defs.steps import changes_by, open_lake, resource_keys, run_of
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.commits import Author
+from amorphic_dagster.nodes.execution import execute_node
+from amorphic_dagster.planning.health import checks_of, health
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.nodes import FileNode, Node
+from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.workflow import Workflow
+
+
+def dataset_assets(project: Project) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
+    sources = _lineage(project)
+    names = dagster_names(dataset.ref.replace(".", "..") for dataset in project.datasets.values()).values()
+    groups = dagster_names(dataset.domain for dataset in project.datasets.values())
+    named = list(zip(project.datasets.values(), names, strict=True))
+    assets = [_asset(project, dataset, name, groups[dataset.domain], sources[dataset.key]) for dataset, name in named]
+    return assets, [_checks(project, dataset, name) for dataset, name in named]
+
+
+def _lineage(project: Project) -> dict[str, list[str]]:
+    """Each dataset's sources. Jobs may feed each other in a circle and assets may not, so such an edge is left out."""
+    sources: dict[str, list[str]] = defaultdict(list)
+
+    def is_upstream(candidate: str, of: str) -> bool:
+        seen, waiting = {of}, [of]
+        while waiting:
+            new = set(sources[waiting.pop()]) - seen
+            seen |= new
+            waiting += new
+        return candidate in seen
+
+    for flow in (project.flow(*producer) for producer in project.producers.values()):
+        for target in flow.writes:
+            for source in flow.reads:
+                if source.key not in sources[target.key] and not is_upstream(target.key, source.key):
+                    sources[target.key].append(source.key)
+    return sources
+
+
+def _asset(project: Project, dataset: Dataset, name: str, group: str, sources: list[str]) -> dg.AssetsDefinition:
+    partitions, key, writers = partitions_of(project, dataset), asset_key(dataset), project.writers(dataset)
+    columns = [dg.TableColumn(c.name, c.type, c.description or None) for c in dataset.table_columns]
+    mapping = dg.AllPartitionMapping() if partitions else None
+
+    @dg.asset(
+        key=key,
+        description=dataset.description or f"{'Rows of ' if columns else ''}{dataset.file_type} files.",
+        group_name=group,
+        kinds={dataset.file_type},
+        tags=label_tags("classification", dataset.classifications) | label_tags("keyword", dataset.keywords),
+        metadata={"update": dataset.update} | ({"dagster/column_schema": dg.TableSchema(columns)} if columns else {}),
+        deps=[dg.AssetDep(asset_key(project.datasets[source]), partition_mapping=mapping) for source in sources],
+        partitions_def=partitions,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        required_resource_keys=resource_keys(*(node for _, node in writers)),
+    )
+    def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
+        step = context.op_execution_context
+        with open_lake(step, project) as lake:
+            results = [_produce(step, lake, *writer) for writer in writers] or [load(step, lake, dataset, True)]
+            troubles = [trouble for _, found in results for trouble in found]
+            events = report(lake, [change for author, _ in results for change in changes_by(lake, author)])
+            if not troubles:
+                # The result below stands for the selected partitions, and the checks run next.
+                selected = {None, *(context.partition_keys if partitions else ())}
+                events.materializations = [
+                    m for m in events.materializations if m.asset_key != key or m.partition not in selected
+                ]
+                events.checks = []
+            events.log(step)
+            fail_on(troubles)
+            return dg.MaterializeResult(metadata=dataset_metadata(lake, dataset))
+
+    return materialize
+
+
+def _produce(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node: Node) -> tuple[Author, list[str]]:
+    """Run one node outside its workflow, on the progress that it has there."""
+    keeps_progress = {"id": node.id or node.name} if isinstance(node, FileNode) else {}
+    node = node.model_copy(update={"name": f"{workflow.name}/{node.name}", **keeps_progress})
+    alone = Workflow(name=workflow.name, properties=workflow.properties, nodes=(node,))
+    # As if resuming, so that a job which writes two of the selected assets runs once.
+    outcome = execute_node(replace(run_of(context, lake, alone, node), resuming=True, earlier=()), node)
+    context.log.info(f"{node.name}: {outcome.message}")
+    return Author(context.run_id, node.name), [f"{node.name}: {outcome.message}"] if outcome.failed else []
+
+
+def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefinition:
+    specs = [
+        dg.AssetCheckSpec(check, asset=asset_key(dataset), description=description)
+        for check, description in checks_of(project, dataset).items()
+    ]
+
+    @dg.multi_asset_check(name=f"{name}__checks", specs=specs, can_subset=True, required_resource_keys={LAKE})
+    def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        selected = {key.name for key in context.selected_asset_check_keys}
+        with getattr(context.resources, LAKE).open(project) as lake, lake.ledger.read() as connection:
+            found = health(connection, project, dataset)
+        yield from (dg.AssetCheckResult(**check_fields(item)) for item in found if item.check in selected)
+
+    return evaluate

@@ -1,0 +1,44 @@
+"""Whether a run is really going. Dagster leaves a run whose process was killed as started for ever."""
+
+import time
+import uuid
+from contextlib import AbstractContextManager
+
+import dagster as dg
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import leases
+
+# On a run that a sensor started to finish an interrupted one.
+RESUMES_TAG = "amorphic/resumes"
+# Between steps no lease is held, but events come far more often than this.
+SILENCE_SECONDS = 20
+STARTUP_SECONDS = 180
+
+
+def step_lease(lake: Lake, run_id: str) -> AbstractContextManager[leases.Lease]:
+    return leases.hold(lake.ledger, f"run:{run_id}:{uuid.uuid4().hex}")
+
+
+def has_live_step(lake: Lake, run_id: str) -> bool:
+    with lake.ledger.read() as connection:
+        return leases.is_held(connection, f"run:{run_id}:", prefix=True)
+
+
+def is_going(instance: dg.DagsterInstance, lake: Lake, run: dg.DagsterRun) -> bool:
+    """Marks a run that turns out to be dead as failed."""
+    if run.is_finished:
+        return False
+    if run.status == dg.DagsterRunStatus.QUEUED or has_live_step(lake, run.run_id):
+        return True
+    latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    patience = SILENCE_SECONDS if run.status == dg.DagsterRunStatus.STARTED else STARTUP_SECONDS
+    if not latest or time.time() - latest[0].timestamp < patience:
+        return True
+    instance.report_run_failed(run, "The run's process has ended without finishing it.")
+    return False
+
+
+def latest_run(instance: dg.DagsterInstance, sensor: str, job: str | None = None) -> dg.DagsterRun | None:
+    runs = instance.get_runs(dg.RunsFilter(job_name=job, tags={"dagster/sensor_name": sensor}), limit=1)
+    return runs[0] if runs else None

@@ -1,0 +1,45 @@
+"""Users' names as Dagster accepts them."""
+
+import keyword
+import re
+from collections.abc import Iterable
+
+import dagster as dg
+
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.project import Project
+
+LANDING_JOB = "load_landing_zones"
+LANDING_SENSOR = "landing_zones"
+COMMIT_SENSOR = "lake_commits"
+RETRY_SENSOR = "transient_failures"
+_REFUSED_BY_DAGSTER = (
+    *keyword.kwlist,
+    *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
+    *("int", "str", "float", "bool", "input", "output", "type"),
+)
+
+
+def dagster_names(names: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
+    """A distinct legal name for each. One that is legal already is kept."""
+    taken = {*_REFUSED_BY_DAGSTER, *reserved}
+    legal = {name: re.sub(r"\W", "_", name, flags=re.ASCII) for name in names}
+    for name in sorted(legal, key=lambda name: legal[name] != name):
+        while legal[name] in taken:
+            legal[name] += "_"
+        taken.add(legal[name])
+    return legal
+
+
+def runnable_names(project: Project) -> dict[str, str]:
+    """The name in Dagster of each workflow, job and schedule."""
+    ours = (LANDING_JOB, LANDING_SENSOR, COMMIT_SENSOR, RETRY_SENSOR)
+    return dagster_names([*project.workflows, *project.jobs, *project.schedules], ours)
+
+
+def asset_key(dataset: Dataset) -> dg.AssetKey:
+    return dg.AssetKey([dataset.domain, dataset.name])
+
+
+def label_tags(kind: str, labels: Iterable[str]) -> dict[str, str]:
+    return {f"{kind}.{re.sub(r'[^A-Za-z0-9_.-]', '_', label)}"[:63]: "" for label in labels}

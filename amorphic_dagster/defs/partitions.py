@@ -1,0 +1,33 @@
+"""How each dataset's asset is partitioned."""
+
+from datetime import UTC, datetime
+
+import dagster as dg
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger import changes, files
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.project import Project
+
+
+def partitions_of(project: Project, dataset: Dataset) -> dg.PartitionsDefinition[str] | None:
+    if dataset.partition_keys:
+        return dg.DynamicPartitionsDefinition(name=dynamic_name(dataset))
+    if project.writers(dataset):
+        return None
+    # Without the offset, today would not be a partition until it is over.
+    return dg.DailyPartitionsDefinition(start_date=project.settings.first_upload_day.isoformat(), end_offset=1)
+
+
+def dynamic_name(dataset: Dataset) -> str:
+    return f"{dataset.domain}__{dataset.name}"
+
+
+def touched(connection: sa.Connection, project: Project, dataset: Dataset, version_ids: set[str]) -> list[str]:
+    """The partitions that hold these versions."""
+    if dataset.partition_keys:
+        return sorted(changes.partitions_of(connection, version_ids))
+    if project.writers(dataset):
+        return []
+    days = {datetime.fromtimestamp(v.uploaded_at, UTC).date() for v in files.by_ids(connection, version_ids)}
+    return sorted(day.isoformat() for day in days if day >= project.settings.first_upload_day)

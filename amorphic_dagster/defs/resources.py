@@ -1,0 +1,48 @@
+"""The lake, the services and a run's options, as Dagster resources."""
+
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.services.backends import BACKENDS, chosen_backend
+from amorphic_dagster.spec.project import Project
+
+LAKE = "lake"
+RUN_OPTIONS = "run_options"
+
+
+class LakeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The ledger and storage that amorphic.yaml names."""
+
+    storage: str | None = Field(default=None, description="In place of `storage` in amorphic.yaml.")
+    ledger: str | None = Field(default=None, description="In place of `ledger`. Pass a secret with dagster.EnvVar.")
+
+    def open(self, project: Project) -> Lake:
+        return Lake(project, self.storage, self.ledger)
+
+
+class ServiceResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The backend that amorphic.yaml chooses. Any object with the service's protocol can take this one's place."""
+
+
+class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """What `amorphic run` takes as options."""
+
+    properties: dict[str, str] = Field(default={}, description="Added to the workflow's own properties.")
+    retry_failed: bool = Field(default=False, description="Try the files that failed for good once more.")
+    full_refresh: bool = Field(default=False, description="Forget progress, and replace what was made.")
+    accept_missing_inputs: bool = Field(default=False, description="Refresh even if some inputs are gone.")
+
+
+def default_resources() -> dict[str, Any]:
+    return {LAKE: LakeResource(), RUN_OPTIONS: RunOptions(), **{name: ServiceResource() for name in BACKENDS}}
+
+
+def open_service(resource: Any, project: Project, name: str) -> Any:
+    return chosen_backend(project, name).open(project) if isinstance(resource, ServiceResource) else resource
+
+
+def options_config(**options: Any) -> dict[str, Any]:
+    return {"resources": {RUN_OPTIONS: {"config": options}}}

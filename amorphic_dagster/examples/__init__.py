@@ -1,0 +1,1 @@
+"""What `init` writes: the files of every project, and the example projects."""

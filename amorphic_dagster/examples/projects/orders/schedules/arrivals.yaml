@@ -1,0 +1,3 @@
+name: arrivals
+run: daily
+on_new_files: [sales.orders, sales.invoices]

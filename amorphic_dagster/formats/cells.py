@@ -1,0 +1,163 @@
+"""Checks and types a whole column at once.
+
+Values in the plainest spelling are matched and cast by Arrow. Each other distinct value goes once through a parser
+that either respells it plainly or says what is wrong with it. Arrow's own casts never see anything else, because
+they read `0x1F` as 31 and round floats.
+"""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amorphic_dagster.formats.arrow_types import arrow_type
+from amorphic_dagster.formats.conventions import Ambiguous, BadValue, Conventions
+from amorphic_dagster.formats.numbers import canonical_number
+from amorphic_dagster.formats.temporal import canonical_temporal, reads_iso_dates
+from amorphic_dagster.spec.column_types import INTEGER_BITS, TEXTS, ColumnType
+
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), "true") | dict.fromkeys(
+    ("false", "f", "no", "n", "off", "0", "0.0"), "false"
+)
+_DATE = r"[1-9]\d{3}-\d\d-\d\d"
+_TIME = r"\d\d:\d\d:[0-5]\d(\.\d{1,6})?"
+_PLAIN = {
+    "date": _DATE,
+    "timestamp": rf"{_DATE}[ T]{_TIME}",
+    "timestamptz": rf"[12]\d{{3}}-\d\d-\d\d[ T]{_TIME}(Z|[+-](0\d|1[0-5]):[0-5]\d)",
+    "time": _TIME,
+    "timetz": r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d\+00:00",
+    "boolean": r"(?i:true|false)|1|0",
+}
+# Any text this short has few enough digits to survive the float.
+_SAFE_FLOAT_LENGTH = {"real": 6, "double precision": 15}
+_EXACT_INTEGERS_BELOW = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}
+
+
+@dataclass(frozen=True)
+class BadCell:
+    index: int
+    value: str
+    reason: str
+    ambiguous: bool = False
+
+
+@dataclass(frozen=True)
+class CheckedColumn:
+    values: pa.Array  # null where a cell is bad
+    bad: list[BadCell]
+
+
+def check_column(values: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:
+    """Check text from a file, or typed values from a job, against a column's type."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if values.null_count == len(values):
+        return CheckedColumn(pa.nulls(len(values), arrow_type(column_type)), [])
+    if is_text(values.type):
+        return _check_text(values.cast(pa.string()), column_type, conventions)
+    if values.type == arrow_type(column_type) and not pa.types.is_temporal(values.type):
+        return CheckedColumn(values, [])
+    if pa.types.is_nested(values.type) or pa.types.is_binary(values.type) or pa.types.is_interval(values.type):
+        return _refuse(values, values.is_valid(), f"is of the type {values.type}, which {column_type} cannot hold")
+    if pa.types.is_duration(values.type):
+        return _refuse(values, values.is_valid(), "is a duration; write it as a number or as text")
+    if values.type in _EXACT_INTEGERS_BELOW and column_type.kind in INTEGER_BITS:
+        inexact = pc.greater_equal(pc.abs(values.cast(pa.float64())), float(_EXACT_INTEGERS_BELOW[values.type]))
+        if pc.any(inexact).as_py():
+            return _refuse(values, inexact, "is a float too large to be an exact integer; keep the column as integers")
+    plain = Conventions(decimal_separator=".", timezone=conventions.timezone)
+    return _check_text(values.cast(pa.string()), column_type, plain)
+
+
+def is_text(data_type: pa.DataType) -> bool:
+    return data_type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _refuse(values: pa.Array, mask: pa.Array, reason: str) -> CheckedColumn:
+    indices = pc.indices_nonzero(mask)
+    cells = zip(indices.to_pylist(), values.take(indices).to_pylist(), strict=True)
+    return CheckedColumn(values, [BadCell(index, str(value), reason) for index, value in cells])
+
+
+def _check_text(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:
+    is_kept_as_text = column_type.kind in TEXTS
+    if conventions.null_values or not is_kept_as_text:
+        is_null = pc.is_in(text, pa.array(["", *conventions.null_values]))
+        if pc.any(is_null).as_py():
+            text = pc.if_else(is_null, None, text)
+    if is_kept_as_text:
+        if (
+            column_type.size is None
+            or not pc.any(too_long := pc.greater(pc.utf8_length(text), column_type.size)).as_py()
+        ):
+            return CheckedColumn(text, [])
+        bad = _refuse(text, too_long, f"is longer than {column_type} holds").bad
+        return CheckedColumn(pc.if_else(too_long, None, text), bad)
+    plain = _is_plain(text, column_type, conventions)
+    try:
+        return _respell_and_cast(text, text.filter(pc.invert(plain)), column_type, conventions)
+    except pa.ArrowInvalid:
+        # A value that looked plain is out of range, like 30 February. The parsers will name it.
+        return _respell_and_cast(text, text.drop_null(), column_type, conventions)
+
+
+def _is_plain(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> pa.Array:
+    kind = column_type.kind
+    if not column_type.is_number:
+        return _matches(text, _PLAIN[kind] if reads_iso_dates(conventions) else "")
+    takes_point = conventions.decimal_separator != ","
+    if kind in _SAFE_FLOAT_LENGTH:
+        plain = _matches(text, r"-?\d{1,20}(\.\d{1,20})?" if takes_point else r"-?\d{1,20}")
+        short = pc.less_equal(pc.binary_length(text), _SAFE_FLOAT_LENGTH[kind])
+        if not pc.all(short).as_py():
+            stored = pc.if_else(plain, text, None).cast(arrow_type(column_type))
+            plain = pc.and_(plain, pc.or_(short, pc.equal(stored.cast(pa.string()), text).fill_null(False)))
+    else:
+        whole = rf"\d{{1,{column_type.whole_digits}}}" if column_type.whole_digits else "0"
+        fraction = rf"(\.\d{{1,{column_type.scale}}})?" if column_type.scale and takes_point else ""
+        plain = _matches(text, f"-?{whole}{fraction}")
+    if conventions.doubt_points and not conventions.decimal_separator:
+        plain = pc.and_not(plain, _matches(text, r"-?[1-9]\d{0,2}\.\d{3}"))
+    return plain
+
+
+def _matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def _respell_and_cast(
+    text: pa.Array, unusual: pa.Array, column_type: ColumnType, conventions: Conventions
+) -> CheckedColumn:
+    bad: list[BadCell] = []
+    if len(unusual):
+        distinct = unusual.unique()
+        plain: list[str | None] = []
+        errors: dict[str, BadValue] = {}
+        for value in distinct.to_pylist():
+            try:
+                plain.append(_respell(value.strip(), column_type, conventions))
+            except BadValue as error:
+                plain.append(None)
+                errors[value] = error
+        if errors:
+            indices = pc.indices_nonzero(pc.is_in(text, pa.array(list(errors), pa.string())))
+            for index, value in zip(indices.to_pylist(), text.take(indices).to_pylist(), strict=True):
+                bad.append(BadCell(index, value, str(errors[value]), isinstance(errors[value], Ambiguous)))
+        position = pc.index_in(text, distinct)
+        text = pc.if_else(position.is_valid(), pa.array(plain, pa.string()).take(position), text)
+    if column_type.kind == "time":
+        text = pc.binary_join_element_wise("1970-01-01", text, " ").cast(pa.timestamp("us"))
+    return CheckedColumn(text.cast(arrow_type(column_type)), bad)
+
+
+def _respell(text: str, column_type: ColumnType, conventions: Conventions) -> str | None:
+    if not text or text in conventions.null_values:
+        return None
+    if column_type.is_number:
+        return canonical_number(text, column_type, conventions)
+    if column_type.kind != "boolean":
+        return canonical_temporal(text, column_type, conventions)
+    if text.lower() not in _BOOLEANS:
+        raise BadValue("is not true or false")
+    return _BOOLEANS[text.lower()]

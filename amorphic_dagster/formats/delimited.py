@@ -1,0 +1,189 @@
+"""Reads CSV and TSV as text, a block at a time.
+
+Arrow parses a block in which every line is one well-formed row. Any other block goes to the standard library's strict
+parser, which is slower but knows its line, and does not let an open quote swallow rows.
+"""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from amorphic_dagster.errors import BadFile, counted, shown
+from amorphic_dagster.formats.batches import RawBatch
+from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.delimited_layout import Layout, find_layout
+from amorphic_dagster.spec.dataset import Dataset
+
+BLOCK_CHARACTERS = 8 * 2**20
+LONGEST_CELL = 16 * 2**20
+LONGEST_LINE = 32 * 2**20
+HEADER_WITHIN_LINES = 100
+
+_Rows = tuple[list[pa.Array], list[int] | range]
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    dataset: Dataset
+    supplied: Collection[str] = ()
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        encoding = self.dataset.encoding
+        csv.field_size_limit(LONGEST_CELL)
+        try:
+            with self.path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as stream:
+                yield stream
+        except UnicodeError:
+            raise BadFile(f"the file is not {encoding} text; set `encoding`, such as cp1252 or utf-16") from None
+        except csv.Error as error:
+            raise BadFile(f"the first lines cannot be read: {_reason(error)}") from None
+
+    @cached_property
+    def layout(self) -> Layout:
+        lines: list[str] = []
+        with self._open() as stream:
+            for line in islice(_lines(stream, 1), HEADER_WITHIN_LINES):
+                lines.append(line)
+                if sum(map(len, lines)) > BLOCK_CHARACTERS:
+                    break
+            return find_layout(lines, self.dataset, self.supplied)
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(
+            decimal_separator=self.dataset.decimal_separator,
+            doubt_points=self.layout.delimiter == ";",
+            date_format=self.dataset.date_format,
+            timezone=self.dataset.timezone,
+            null_values=self.dataset.null_values,
+        )
+
+    def batches(self) -> Iterator[RawBatch]:
+        layout = self.layout
+        with self._open() as stream:
+            line = 1 + sum(1 for _ in islice(_lines(stream, 1), layout.lines_before_data))
+            while block := stream.read(BLOCK_CHARACTERS):
+                line_ends = _count_line_ends(block)
+                block += next(_lines(stream, line + line_ends), "")
+                _refuse_binary(block, line)
+                count = _count_line_ends(block) + (block[-1] not in "\r\n")
+                rows = _read_plain(block, layout, line, count)
+                if rows is None:
+                    rows, count = _read_strictly(block, stream, layout, line, count)
+                line += count
+                if batch := self._bind(*_without_empty_rows(*rows)):
+                    yield batch
+
+    def _bind(self, fields: list[pa.Array], lines: list[int] | range) -> RawBatch | None:
+        if not lines:
+            return None
+        columns = {}
+        for position, (column, values) in enumerate(zip(self.layout.columns, fields, strict=True), 1):
+            if column:
+                columns[column] = values
+            elif self.dataset.extra_columns == "reject" and (index := pc.index(_is_blank(values), False).as_py()) >= 0:
+                raise BadFile(
+                    f"line {lines[index]}: field {position} holds {shown(values[index].as_py())} and has no header; "
+                    "name the column, or set `extra_columns: ignore`"
+                )
+        return RawBatch(columns, len(lines), lines)
+
+
+def _lines(stream: TextIO, number: int) -> Iterator[str]:
+    while line := stream.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
+            raise BadFile(f"line {number} is longer than the limit of {LONGEST_LINE:,} characters")
+        _refuse_binary(line, number)
+        yield line
+        number += 1
+
+
+def _count_line_ends(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+def _refuse_binary(text: str, first_line: int) -> None:
+    if (position := text.find("\0")) >= 0:
+        line = first_line + _count_line_ends(text[:position])
+        raise BadFile(f"line {line} holds a NUL character: the file is not text, or `encoding` should be utf-16")
+
+
+def _read_plain(block: str, layout: Layout, first_line: int, count: int) -> _Rows | None:
+    # Arrow would drop a byte order mark at the start of a block.
+    if layout.padded or not layout.delimiter.isascii() or len(block) > LONGEST_CELL or block[0] == "\ufeff":
+        return None
+    data = block.encode()
+    if '"' in block:
+        ends = rf"\x{{{ord(layout.delimiter):x}}}\r\n"
+        field = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*|)'
+        if not pc.match_substring_regex(pa.scalar(data, pa.binary()), rf"^{field}(?:[{ends}]{field})*$").as_py():
+            return None
+    names = [str(position) for position in range(len(layout.columns))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if table.num_rows != count:
+        return None
+    return [column.combine_chunks() for column in table.columns], range(first_line, first_line + count)
+
+
+def _read_strictly(block: str, rest: TextIO, layout: Layout, first_line: int, count: int) -> tuple[_Rows, int]:
+    """Reads on into `rest` if the block ends inside quotes. Also returns how many lines were read."""
+    source = chain(io.StringIO(block, newline=""), _lines(rest, first_line + count))
+    reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
+    rows, lines = [], []
+    while reader.line_num < count:
+        line = first_line + reader.line_num
+        try:
+            fields = next(reader)
+        except csv.Error as error:
+            raise BadFile(f"line {line}: {_reason(error)}") from None
+        if len(fields) == len(layout.columns):
+            rows.append(fields)
+            lines.append(line)
+        elif "".join(fields).strip():
+            raise BadFile(
+                f"line {line}: the row has {counted(len(fields), 'field')} where {len(layout.columns)} are expected: "
+                f"{shown(layout.delimiter.join(fields))}"
+            )
+    return ([pa.array(values, pa.string()) for values in zip(*rows, strict=True)], lines), reader.line_num
+
+
+def _reason(error: csv.Error) -> str:
+    if "field limit" in str(error):
+        return f"a quote is never closed, or a cell is longer than the limit of {LONGEST_CELL:,} characters"
+    if "end of data" in str(error):
+        return "a quote is never closed"
+    return "a quote is not closed, or text follows the closing quote; a quote inside quotes must be doubled"
+
+
+def _is_blank(values: pa.Array) -> pa.Array:
+    return pc.or_(pc.equal(pc.binary_length(values), 0), pc.utf8_is_space(values))
+
+
+def _without_empty_rows(fields: list[pa.Array], lines: list[int] | range) -> _Rows:
+    empty = None
+    for values in fields:
+        empty = _is_blank(values) if empty is None else pc.and_(empty, _is_blank(values))
+        if not pc.any(empty).as_py():
+            return fields, lines
+    kept = [] if empty is None else pc.indices_nonzero(pc.invert(empty)).to_pylist()
+    return [values.take(pa.array(kept, pa.int64())) for values in fields], [lines[index] for index in kept]

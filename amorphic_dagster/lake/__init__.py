@@ -1,0 +1,1 @@
+"""Ledger, object storage, ingestion, tables and queries."""

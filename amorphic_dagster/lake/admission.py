@@ -1,0 +1,115 @@
+"""Decides, inside a commit, what a checked file does to its dataset: the rules of names and reloads."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from amorphic_dagster.errors import TransientError, listed
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.spec.dataset import Dataset
+
+Result = Literal["loaded", "replaced", "unchanged", "held", "undecided", "rejected"]
+
+NAME_TAKEN = (
+    "a file of this name with other content is already loaded. If this one corrects it, upload it with --replace "
+    "or set `same_name: replace` on the dataset; if it is new data, set `same_name: add`. After changing the "
+    "definition, run `amorphic process`"
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    result: Result
+    version: Version  # as the ledger has it; for an unchanged file, the one loaded before
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.result in ("undecided", "rejected")
+
+
+def _twin(version: Version, others: list[Version], status: str) -> Version | None:
+    return next((other for other in others if other.status == status and other.sha256 == version.sha256), None)
+
+
+def _record_once(commit: Commit, staged: Staged, namesakes: list[Version]) -> Version:
+    """Record a pending or failed file, unless the same bytes already wait or failed under this name."""
+    version = staged.version
+    twin = _twin(version, namesakes, version.status)
+    if twin is None:
+        return commit.record(staged)
+    if version.arrival:
+        commit.retire([version] if version.status == "pending" else [twin])
+        return twin if version.status == "pending" else commit.record(staged)
+    return twin if twin.error == version.error else commit.record(Staged(twin).but(error=version.error))
+
+
+def _waiting(staged: Staged, why: str | None) -> Staged:
+    return staged.but(status="pending", error=why, rows=None, table_location=None, shape=None)
+
+
+def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Verdict:
+    """One file of an `append` or `latest_record` dataset."""
+    version = staged.version
+    namesakes = files.namesakes(commit.connection, version)
+    loaded = [other for other in namesakes if other.status == "completed"]
+    policy = "replace" if replace else dataset.same_name or ("add" if dataset.update == "latest_record" else None)
+    earlier = [other for other in namesakes if not version.arrival or other.arrival < version.arrival]
+    # What waited or failed under this name, and is settled once this file is in.
+    settled = [
+        other
+        for other in earlier
+        if other.status == "failed"
+        or (other.status == "pending" and (policy == "replace" or other.sha256 == version.sha256))
+    ]
+    if twin := _twin(version, loaded, "completed"):
+        commit.retire([*(settled if replace else []), *([_waiting(staged, None).version] if version.arrival else [])])
+        return Verdict("unchanged", twin)
+    if not version.location:
+        raise TransientError(f"{version.label} was replaced or deleted during this upload; upload it again")
+    if version.status == "failed":
+        return Verdict("rejected", _record_once(commit, staged, namesakes))
+    if version.status == "pending":
+        return Verdict("held", _record_once(commit, staged, namesakes))
+    if loaded and policy is None:
+        return Verdict("undecided", _record_once(commit, _waiting(staged, NAME_TAKEN), namesakes))
+    commit.retire(settled)
+    if loaded and policy == "replace":
+        commit.retire(loaded[-1:])
+        return Verdict("replaced", commit.record(staged.succeeding(loaded[-1])))
+    return Verdict("loaded", commit.record(staged))
+
+
+def hold_for_reload(commit: Commit, staged: Staged) -> Verdict:
+    """A reload has one file of each name, so a file that is sent again takes the earlier one's place."""
+    namesakes = [other for other in files.namesakes(commit.connection, staged.version) if other.status == "pending"]
+    commit.retire(other for other in namesakes if other.sha256 != staged.version.sha256)
+    # A fault in its name is remembered, and refuses the whole reload later.
+    return Verdict("held", _record_once(commit, _waiting(staged, staged.version.error), namesakes))
+
+
+def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdict]:
+    """Make `batch` all that the dataset holds, or change nothing. A file that is the same as before stays."""
+    if rejected := [staged.version.label for staged in batch if staged.version.status == "failed"]:
+        why = f"not loaded, because {listed(rejected, 3)} of the same reload was rejected; send the whole reload again"
+        refused = (_waiting(staged, staged.version.error or why).but(status="failed") for staged in batch)
+        return [
+            Verdict("rejected", _record_once(commit, staged, files.namesakes(commit.connection, staged.version)))
+            for staged in refused
+        ]
+    live = files.live(commit.connection, dataset.key)
+    by_name = {(version.name, version.partition): version for version in live}
+    verdicts = []
+    for staged in batch:
+        before = by_name.get((staged.version.name, staged.version.partition))
+        if before and (before.sha256, before.shape) == (staged.version.sha256, staged.version.shape):
+            commit.retire([_waiting(staged, None).version] if staged.version.arrival else [])
+            verdicts.append(Verdict("unchanged", before))
+        else:
+            verdicts.append(Verdict("loaded", commit.record(staged.succeeding(before) if before else staged)))
+    kept = {verdict.version.id for verdict in verdicts}
+    commit.retire(version for version in live if version.id not in kept)
+    commit.retire(
+        version for version in files.with_status(commit.connection, dataset.key, "failed") if not version.retired
+    )
+    return verdicts

@@ -1,0 +1,44 @@
+"""Writes a dataset's originals to a folder."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from amorphic_dagster.lake.file_names import escaped
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.files import Version
+
+LONGEST_FILE_NAME_BYTES = 240
+
+
+def download(lake: Lake, versions: list[Version], folder: Path) -> Iterator[Path]:
+    """A name that repeats is numbered. A file already there is left alone: it is reused if equal, else passed over."""
+    folder.mkdir(parents=True, exist_ok=True)
+    next_number: dict[Path, Iterator[int]] = {}
+    taken: set[Path] = set()
+    for version in versions:
+        folders = [f"{key}={escaped(value)}" for key, value in version.partition_values.items()]
+        wanted = folder.joinpath(*(_fitting(part) for part in (*folders, *version.name.split("/"))))
+        for number in next_number.setdefault(wanted, count(1)):
+            path = wanted if number == 1 else wanted.with_stem(f"{wanted.stem} ({number})")
+            if path not in taken and (not path.exists() or _holds(path, version)):
+                break
+        taken.add(path)
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = path.with_name(f".{version.id}.part")
+            lake.storage.copy_to(version.location, unfinished)
+            unfinished.rename(path)
+        yield path
+
+
+def _fitting(part: str) -> str:
+    return "_" if part in ("", ".", "..") else part.encode()[-LONGEST_FILE_NAME_BYTES:].decode(errors="ignore")
+
+
+def _holds(path: Path, version: Version) -> bool:
+    if not path.is_file() or path.stat().st_size != version.size:
+        return False
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest() == version.sha256

@@ -1,0 +1,1 @@
+"""The SQL record of every file and of all progress. A transaction here is the only commit point."""

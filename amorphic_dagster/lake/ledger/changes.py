@@ -1,0 +1,51 @@
+"""Following the commit sequence. The cost of a question here depends on what changed, not on what is stored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger.commits import ADDED, RETIREMENTS, Author
+from amorphic_dagster.lake.ledger.database import in_chunks
+from amorphic_dagster.lake.ledger.schema import changes, commits, head, partitions, versions
+
+
+@dataclass(frozen=True)
+class Change:
+    seq: int
+    version_id: str
+    kind: str
+    dataset: str
+
+    @property
+    def alters_content(self) -> bool:
+        return self.kind in (ADDED, *RETIREMENTS)
+
+
+def latest_seq(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(head.c.seq)).scalar_one()
+
+
+def has_new_files(connection: sa.Connection, datasets: Iterable[str], after: int, not_by: Iterable[str] = ()) -> bool:
+    """Whether a file was added or corrected, other than those of the producers `not_by`."""
+    new = sa.exists().where(
+        changes.c.dataset.in_(datasets),
+        changes.c.seq > after,
+        changes.c.kind.in_((ADDED, "replaced")),  # a reload that only drops a file corrects the dataset too
+        versions.c.id == changes.c.version_id,
+        sa.func.coalesce(versions.c.producer, "").not_in(not_by),
+    )
+    return bool(connection.scalar(sa.select(new)))
+
+
+def made_by(connection: sa.Connection, author: Author, after: int = 0, until: int | None = None) -> list[Change]:
+    """The changes of one node in one run or, for an author with no run, those made by commands."""
+    seqs = sa.select(commits.c.seq).where(commits.c.run_id == author.run_id, commits.c.node == author.node)
+    seqs = seqs.where(commits.c.seq > after, sa.true() if until is None else commits.c.seq <= until)
+    rows = connection.execute(sa.select(changes).where(changes.c.seq.in_(seqs)).order_by(changes.c.seq))
+    return [Change(**row) for row in rows.mappings()]
+
+
+def partitions_of(connection: sa.Connection, version_ids: Iterable[str]) -> set[str]:
+    queries = (sa.select(partitions.c.key).where(partitions.c.version_id.in_(ids)) for ids in in_chunks(version_ids))
+    return {key for query in queries for key in connection.scalars(query)}

@@ -1,0 +1,91 @@
+"""A commit: the one transaction that makes files visible, retires others, and tells readers."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger import schema
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.lake.ledger.files import Retirement, Version
+
+# The kinds of change that alter what a dataset holds. The others are `pending`, `failed` and `cleared`.
+ADDED = "added"
+RETIREMENTS = ("replaced", "deleted", "expired")
+
+
+@dataclass(frozen=True)
+class Author:
+    """The run and node that a commit belongs to. A command has neither."""
+
+    run_id: str | None = None
+    node: str | None = None
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A version whose objects are stored, and which no reader sees yet."""
+
+    version: Version
+    columns: list[tuple[str, str]] = field(default_factory=list)
+    partitions: Mapping[str, int | None] = field(default_factory=dict)  # the rows in each
+
+    def but(self, **changes: object) -> "Staged":
+        return replace(self, version=replace(self.version, **changes))  # type: ignore[arg-type]
+
+    def succeeding(self, earlier: Version) -> "Staged":
+        return self.but(file_id=earlier.file_id, number=earlier.number + 1)
+
+
+@dataclass
+class Commit:
+    connection: sa.Connection
+    author: Author
+
+    @cached_property
+    def seq(self) -> int:
+        """Taken at the first change, so that a commit which changes nothing wakes no reader."""
+        seq = self._next(schema.head.c.seq)
+        self.connection.execute(schema.commits.insert(), {"seq": seq, "at": time.time(), **asdict(self.author)})
+        return seq
+
+    def _next(self, counter: sa.Column[int]) -> int:
+        return self.connection.execute(
+            schema.head.update().values({counter: counter + 1}).returning(counter)
+        ).scalar_one()
+
+    def record(self, staged: Staged, made_from: Iterable[str] = ()) -> Version:
+        """Enter a version with the status that it has. One that was pending or failed keeps its place in line."""
+        version = replace(staged.version, arrival=staged.version.arrival or self._next(schema.head.c.arrivals))
+        upsert(self.connection, schema.versions, [vars(version)])
+        self._log(ADDED if version.status == "completed" else version.status, [version])
+        if version.status == "completed":
+            if version.shape:
+                upsert(self.connection, schema.shapes, [{"id": version.shape, "columns": staged.columns}])
+            keys = [{"version_id": version.id, "key": key, "rows": rows} for key, rows in staged.partitions.items()]
+            upsert(self.connection, schema.partitions, keys)
+            upsert(self.connection, schema.derivations, [{"output_id": version.id, "input_id": i} for i in made_from])
+        return version
+
+    def retire(self, versions: Iterable[Version], reason: Retirement = "replaced") -> None:
+        """Take versions out of their dataset. Their objects stay. A failed one keeps its status and its error."""
+        table = schema.versions
+        status = sa.case((table.c.status == "failed", "failed"), else_="deleted")
+        for chunk in in_chunks(versions):
+            ids = [version.id for version in chunk]
+            self.connection.execute(table.update().where(table.c.id.in_(ids)).values(status=status, retired=reason))
+            self._log(reason, [version for version in chunk if version.status == "completed"])
+            self._log("cleared", [version for version in chunk if version.status != "completed"])
+
+    def _log(self, kind: str, versions: list[Version]) -> None:
+        rows = [{"seq": self.seq, "version_id": v.id, "kind": kind, "dataset": v.dataset} for v in versions]
+        upsert(self.connection, schema.changes, rows)
+
+    def set_position(self, key: str, value: str) -> None:
+        upsert(self.connection, schema.positions, [{"key": key, "value": value}])
+
+
+def position(connection: sa.Connection, key: str) -> str | None:
+    return connection.scalar(sa.select(schema.positions.c.value).where(schema.positions.c.key == key))

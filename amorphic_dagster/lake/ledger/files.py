@@ -1,0 +1,132 @@
+"""Versions of files, and the questions asked about them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger.database import in_chunks
+from amorphic_dagster.lake.ledger.schema import derivations, shapes, versions
+
+Status = Literal["pending", "processing", "completed", "failed", "deleted"]
+# Only `replaced` is a correction, which reaches what was derived from the file.
+Retirement = Literal["replaced", "deleted", "expired"]
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of one file. Its bytes never change."""
+
+    id: str
+    file_id: str  # shared by the versions of one file
+    dataset: str
+    name: str
+    partition: str  # the values given with the upload, as JSON
+    sha256: str
+    size: int
+    location: str
+    uploaded_at: float
+    uploaded_by: str
+    number: int = 1
+    arrival: int = 0  # the order of upload; 0 until the ledger has the version
+    status: Status = "pending"
+    retired: Retirement | None = None  # on a failed version: a good file has since taken its place
+    error: str | None = None
+    producer: str | None = None
+    written_as_rows: bool = False  # the original is our own rendering of a job's rows
+    rows: int | None = None
+    table_location: str | None = None
+    shape: str | None = None
+
+    @property
+    def partition_values(self) -> dict[str, str]:
+        return json.loads(self.partition)
+
+    @property
+    def label(self) -> str:
+        """The name, below its partition's folders."""
+        return "".join(f"{key}={value}/" for key, value in self.partition_values.items()) + self.name
+
+
+def partition_text(values: Mapping[str, str]) -> str:
+    return json.dumps({key.lower(): value for key, value in values.items()}, sort_keys=True, ensure_ascii=False)
+
+
+def select_versions(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Version]:
+    rows = connection.execute(sa.select(versions).where(*conditions).order_by(versions.c.arrival))
+    return [Version(**row) for row in rows.mappings()]
+
+
+def by_ids(connection: sa.Connection, ids: Iterable[str]) -> list[Version]:
+    found = (version for chunk in in_chunks(ids) for version in select_versions(connection, versions.c.id.in_(chunk)))
+    return sorted(found, key=lambda version: version.arrival)
+
+
+def with_status(connection: sa.Connection, dataset: str, *statuses: Status) -> list[Version]:
+    return select_versions(connection, versions.c.dataset == dataset, versions.c.status.in_(statuses))
+
+
+def live(connection: sa.Connection, dataset: str) -> list[Version]:
+    return with_status(connection, dataset, "completed")
+
+
+def history(connection: sa.Connection, dataset: str) -> list[Version]:
+    return select_versions(connection, versions.c.dataset == dataset)
+
+
+def namesakes(connection: sa.Connection, version: Version) -> list[Version]:
+    """The other versions, not yet retired, that are known by the same name and partition."""
+    same_name = select_versions(connection, versions.c.dataset == version.dataset, versions.c.name == version.name)
+    return [v for v in same_name if v.partition == version.partition and not v.retired and v.id != version.id]
+
+
+def made_by(connection: sa.Connection, producer: str) -> list[Version]:
+    return select_versions(connection, versions.c.producer == producer, versions.c.status == "completed")
+
+
+def made_from(connection: sa.Connection, file_ids: Iterable[str], target: str) -> list[tuple[Version, Version]]:
+    """Each live file of `target` that came from any version of these files, with that version."""
+    inputs = {
+        version.id: version
+        for chunk in in_chunks(file_ids)
+        for version in select_versions(connection, versions.c.file_id.in_(chunk))
+    }
+    links = [
+        link
+        for chunk in in_chunks(inputs)
+        for link in connection.execute(sa.select(derivations).where(derivations.c.input_id.in_(chunk)))
+    ]
+    outputs = {version.id: version for version in by_ids(connection, {link.output_id for link in links})}
+    pairs = ((outputs[link.output_id], inputs[link.input_id]) for link in links)
+    return [(output, source) for output, source in pairs if output.dataset == target and output.status == "completed"]
+
+
+def has_made_from(connection: sa.Connection, producer: str, source: str) -> bool:
+    """Whether any live output of a producer came from that dataset."""
+    output, origin = versions.alias(), versions.alias()
+    link = sa.and_(derivations.c.output_id == output.c.id, derivations.c.input_id == origin.c.id)
+    found = sa.exists().where(
+        output.c.producer == producer, output.c.status == "completed", link, origin.c.dataset == source
+    )
+    return bool(connection.scalar(sa.select(found)))
+
+
+def shape_columns(connection: sa.Connection, ids: Iterable[str | None]) -> dict[str, dict[str, str]]:
+    """For each shape, the type of each column."""
+    rows = connection.execute(sa.select(shapes).where(shapes.c.id.in_([shape for shape in ids if shape])))
+    return {row.id: dict(row.columns) for row in rows}
+
+
+@dataclass(frozen=True)
+class Totals:
+    files: int
+    rows: int
+    size: int
+
+
+def totals(connection: sa.Connection, dataset: str, status: Status = "completed") -> Totals:
+    query = sa.select(sa.func.count(), sa.func.sum(versions.c.rows), sa.func.sum(versions.c.size))
+    row = connection.execute(query.where(versions.c.dataset == dataset, versions.c.status == status)).one()
+    return Totals(*(int(value or 0) for value in row))

@@ -1,0 +1,114 @@
+"""Change data capture: the set of versions that a consumer has finished, and what is left."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger.changes import latest_seq
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.schema import changes, consumers, versions, work
+
+# `retry` is a transient failure and `failed` a terminal one. `superseded` was handled, and has since been replaced.
+State = Literal["pending", "done", "retry", "failed", "superseded"]
+MOST_ATTEMPTS = 6
+FIRST_BACKOFF_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Work:
+    version: Version
+    state: State
+    settings: str | None
+    attempts: int
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One consumer's way through one dataset."""
+
+    connection: sa.Connection
+    consumer: str
+    dataset: str
+
+    @property
+    def _mine(self) -> sa.ColumnElement[bool]:
+        return sa.and_(work.c.consumer == self.consumer, work.c.dataset == self.dataset)
+
+    def catch_up(self) -> None:
+        """Bring the work up to date with the commits made since the last call. Needs a write transaction."""
+        key = {"consumer": self.consumer, "dataset": self.dataset}
+        seen = self.connection.scalar(sa.select(consumers.c.seq).filter_by(**key)) or 0
+        changed = sa.select(changes.c.version_id).where(changes.c.dataset == self.dataset, changes.c.seq > seen)
+        rows = self.connection.execute(
+            sa.select(versions.c.id, versions.c.status, versions.c.retired, work.c.state)
+            .outerjoin(work, sa.and_(work.c.version_id == versions.c.id, work.c.consumer == self.consumer))
+            .where(versions.c.id.in_(changed))
+        ).all()
+        states, dropped = [], []
+        for row in rows:
+            if row.status == "completed":
+                if row.state in (None, "superseded"):
+                    states.append({**key, "version_id": row.id, "state": "done" if row.state else "pending"})
+            elif row.retired == "replaced" and row.state not in (None, "pending"):
+                states.append({**key, "version_id": row.id, "state": "superseded"})
+            elif row.state not in (None, "done"):
+                dropped.append(row.id)
+        upsert(self.connection, work, [{**state, "retry_at": None} for state in states])
+        self.forget(dropped)
+        upsert(self.connection, consumers, [{**key, "seq": latest_seq(self.connection)}])
+
+    def in_state(self, *states: State) -> list[Work]:
+        details = (work.c.state, work.c.settings, work.c.attempts, work.c.error.label("work_error"))
+        rows = self.connection.execute(
+            sa.select(*details, versions)
+            .join(versions, versions.c.id == work.c.version_id)
+            .where(self._mine, work.c.state.in_(states))
+        )
+        found = (Work(Version(**dict(zip(versions.c.keys(), row[4:], strict=True))), *row[:4]) for row in rows)
+        return sorted(found, key=lambda item: item.version.arrival)
+
+    def has_finished_any(self) -> bool:
+        return bool(self.connection.scalar(sa.select(sa.exists().where(self._mine, work.c.state == "done"))))
+
+    def count_stale(self, settings: str) -> int:
+        """How many live files were finished under other settings."""
+        finished = sa.select(sa.func.count()).select_from(work.join(versions, versions.c.id == work.c.version_id))
+        stale = finished.where(self._mine, work.c.state == "done", work.c.settings != settings)
+        return self.connection.execute(stale.where(versions.c.status == "completed")).scalar_one()
+
+    def finish(self, version_ids: Iterable[str], settings: str | None = None) -> None:
+        self._set(version_ids, state="done", settings=settings, attempts=0, error=None, retry_at=None)
+
+    def fail(self, item: Work, error: str, settings: str, transient: bool) -> None:
+        """A transient failure is due again after a wait that doubles, a bounded number of times."""
+        attempts = item.attempts + 1 if item.state == "retry" else 1
+        due = (
+            time.time() + FIRST_BACKOFF_SECONDS * 2 ** (attempts - 1)
+            if transient and attempts < MOST_ATTEMPTS
+            else None
+        )
+        state = "retry" if transient else "failed"
+        self._set([item.version.id], state=state, settings=settings, attempts=attempts, error=error, retry_at=due)
+
+    def _set(self, version_ids: Iterable[str], **values: object) -> None:
+        key = {"consumer": self.consumer, "dataset": self.dataset}
+        upsert(self.connection, work, [{**key, "version_id": version_id, **values} for version_id in version_ids])
+
+    def forget(self, version_ids: Iterable[str]) -> None:
+        for chunk in in_chunks(version_ids):
+            self.connection.execute(work.delete().where(self._mine, work.c.version_id.in_(chunk)))
+
+    def reset(self) -> None:
+        self.connection.execute(work.delete().where(self._mine))
+        self.connection.execute(consumers.delete().filter_by(consumer=self.consumer, dataset=self.dataset))
+
+
+def retries_due(connection: sa.Connection) -> dict[str, float]:
+    """The consumers with a retry that is due, and when the latest of those fell due."""
+    due = sa.select(work.c.consumer, work.c.retry_at).where(work.c.retry_at <= time.time()).order_by(work.c.retry_at)
+    return {row.consumer: row.retry_at for row in connection.execute(due)}

@@ -1,0 +1,155 @@
+"""The ledger's tables. A change here needs a migration, and a new `REVISION`."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+# One row. Writers lock it, so commits become visible in the order of their numbers.
+head = sa.Table(
+    "head",
+    metadata,
+    sa.Column("seq", sa.BigInteger, nullable=False),
+    sa.Column("arrivals", sa.BigInteger, nullable=False),
+)
+
+commits = sa.Table(
+    "commits",
+    metadata,
+    sa.Column("seq", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("run_id", sa.Text),
+    sa.Column("node", sa.Text),
+    sa.Index("commits_by_run", "run_id"),
+)
+
+# One row for each version of each file.
+versions = sa.Table(
+    "versions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("file_id", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("arrival", sa.BigInteger, nullable=False),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("partition", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("retired", sa.Text),
+    sa.Column("error", sa.Text),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("location", sa.Text, nullable=False),
+    sa.Column("uploaded_at", sa.Double, nullable=False),
+    sa.Column("uploaded_by", sa.Text, nullable=False),
+    sa.Column("producer", sa.Text),
+    sa.Column("written_as_rows", sa.Boolean, nullable=False),
+    sa.Column("rows", sa.BigInteger),
+    sa.Column("table_location", sa.Text),
+    sa.Column("shape", sa.Text),
+    sa.Index("versions_by_name", "dataset", "name"),
+    sa.Index("versions_by_status", "dataset", "status", "arrival"),
+    sa.Index("versions_by_file", "file_id"),
+    sa.Index("versions_by_producer", "producer", "status"),
+)
+
+# The columns that a version's Parquet file was written with, by fingerprint.
+shapes = sa.Table(
+    "shapes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("columns", sa.JSON, nullable=False),
+)
+
+partitions = sa.Table(
+    "partitions",
+    metadata,
+    sa.Column("version_id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("rows", sa.BigInteger),
+)
+
+# What each commit did to each version. Readers follow this by `seq`.
+changes = sa.Table(
+    "changes",
+    metadata,
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("version_id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Index("changes_by_dataset", "dataset", "seq"),
+)
+
+derivations = sa.Table(
+    "derivations",
+    metadata,
+    sa.Column("output_id", sa.Text, primary_key=True),
+    sa.Column("input_id", sa.Text, primary_key=True),
+    sa.Index("derivations_by_input", "input_id"),
+)
+
+# How far into `changes` each consumer's `work` has been brought.
+consumers = sa.Table(
+    "consumers",
+    metadata,
+    sa.Column("consumer", sa.Text, primary_key=True),
+    sa.Column("dataset", sa.Text, primary_key=True),
+    sa.Column("seq", sa.BigInteger, nullable=False),
+)
+
+work = sa.Table(
+    "work",
+    metadata,
+    sa.Column("consumer", sa.Text, primary_key=True),
+    sa.Column("version_id", sa.Text, primary_key=True),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("settings", sa.Text),
+    sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("error", sa.Text),
+    sa.Column("retry_at", sa.Double),
+    sa.Index("work_by_state", "consumer", "state"),
+    sa.Index("work_by_retry", "retry_at"),
+)
+
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("token", sa.Text, nullable=False),
+    sa.Column("machine", sa.Text, nullable=False),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
+# What services answered, by content, backend, model and settings.
+results = sa.Table(
+    "results",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("location", sa.Text, nullable=False),
+    sa.Index("results_by_content", "sha256"),
+)
+
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("node", sa.Text, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("properties", sa.JSON, nullable=False),
+    sa.Column("ran_in", sa.Text, nullable=False),
+    sa.Column("seq", sa.BigInteger, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+# Where an outside source has got to, committed with the files that came from it.
+positions = sa.Table(
+    "positions",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)

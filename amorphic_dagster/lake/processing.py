@@ -1,0 +1,77 @@
+"""`process`: loads what waits in a dataset's landing zone, and what is pending."""
+
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from amorphic_dagster.errors import TransientError
+from amorphic_dagster.lake import landing
+from amorphic_dagster.lake.admission import Verdict
+from amorphic_dagster.lake.file_names import identify
+from amorphic_dagster.lake.intake import Arrival, Intake, NotReady
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.landing import Landed
+from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger.commits import position
+
+STILL_ARRIVING = "it is still being written"
+
+
+@dataclass
+class Processed:
+    verdicts: list[Verdict] = field(default_factory=list)
+    left: dict[Landed, str] = field(default_factory=dict)  # what stays in the landing zone, and why
+
+
+def process(intake: Intake, include_pending: bool = True) -> Processed:
+    """Without `include_pending`, held files stay held, and a reload waits for its `_SUCCESS`.
+
+    A file leaves the landing zone only after its commit. After a kill in between it is taken again, and is then
+    the same bytes under the same name.
+    """
+    lake, dataset = intake.lake, intake.dataset
+    with leases.hold(lake.ledger, f"landing:{dataset.key}"):
+        found = landing.scan(lake, dataset)
+        if wait := max((landing.seconds_until_settled(lake, item) for item in found), default=0):
+            time.sleep(wait)
+            found = landing.scan(lake, dataset)
+        ready = landing.settled(lake, found)
+        done = Processed(left=dict.fromkeys(set(found) - set(ready), STILL_ARRIVING))
+        data, markers = [item for item in ready if not item.is_marker], [item for item in ready if item.is_marker]
+        is_reload = dataset.update == "reload"
+        if include_pending and not is_reload:
+            done.verdicts += intake.take_pending()
+        arrivals = [Arrival(identify(dataset, item.name, {}), partial(_fetch, lake, item, done)) for item in data]
+        done.verdicts += intake.take(arrivals, hold=is_reload)
+        for item in set(data) - done.left.keys():
+            landing.remove(lake, item)
+        if is_reload and done.left:
+            return done
+        if is_reload:
+            done.verdicts = _complete_reload(intake, markers, include_pending) or done.verdicts
+        for item in markers:
+            landing.remove(lake, item)
+        return done
+
+
+def _complete_reload(intake: Intake, markers: list[Landed], even_without_marker: bool) -> list[Verdict]:
+    # A marker that a kill left behind must not complete the next reload halfway.
+    key = f"reload markers:{intake.dataset.key}"
+    with intake.lake.ledger.read() as connection:
+        used = (position(connection, key) or "").split("\n")
+    signatures = [marker.signature for marker in markers]
+    if not even_without_marker and set(signatures) <= set(used):
+        return []
+    return intake.take_pending(also=lambda commit: commit.set_position(key, "\n".join(signatures)))
+
+
+def _fetch(lake: Lake, item: Landed, done: Processed, target: Path) -> None:
+    try:
+        lake.storage.copy_to(item.location, target)
+    except TransientError as error:
+        done.left[item] = str(error)
+    if not landing.is_unchanged(lake, item):
+        done.left[item] = STILL_ARRIVING
+    if item in done.left:
+        raise NotReady(done.left[item])

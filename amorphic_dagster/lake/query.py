@@ -1,0 +1,125 @@
+"""Runs users' SQL over datasets, and over nothing else.
+
+The engine is given Arrow objects, never paths, and is then locked with all outside access off. That, not the check
+of the statement's type, is what confines a query.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+
+from amorphic_dagster.errors import TerminalError, UsageError
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.tables import Table, open_table, quoted
+from amorphic_dagster.spec.dataset import Dataset
+
+BATCH_ROWS = 100_000
+_OFFLINE: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+_CONFINEMENT = (
+    "SET TimeZone = 'UTC'",
+    "SET python_enable_replacements = false",
+    "SET temp_directory = ''",
+    "SET enable_external_access = false",
+    "SET lock_configuration = true",
+)
+_ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_master)\b", re.I)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A query that is bound, and runs when its rows are asked for."""
+
+    relation: duckdb.DuckDBPyRelation
+    tables: list[Table]
+
+    @property
+    def names(self) -> list[str]:
+        return self.relation.columns
+
+    def rows(self) -> Iterator[tuple[object, ...]]:
+        return self.relation.iter_rows()
+
+    def batches(self) -> pa.RecordBatchReader:
+        """Arrow has no time with an offset, so such a column comes as text."""
+        relation = self.relation
+        kinds = [str(kind) for kind in relation.types]
+        if "TIME WITH TIME ZONE" in kinds:
+            columns = (
+                f"#{position}{'::VARCHAR' if kind == 'TIME WITH TIME ZONE' else ''} AS {quoted(name)}"
+                for position, (name, kind) in enumerate(zip(self.names, kinds, strict=True), 1)
+            )
+            relation = relation.project(", ".join(columns))
+        return relation.to_arrow_reader(BATCH_ROWS)
+
+
+def parameters_of(sql: str) -> set[str]:
+    """The `$names` in a statement. Raises `UsageError` unless it is one query."""
+    with duckdb.connect(config=_OFFLINE | {"enable_external_access": False}) as engine:
+        try:
+            statements = engine.extract_statements(sql)
+        except duckdb.Error as error:
+            raise UsageError(str(error)) from None
+    # A PIVOT counts as several statements.
+    if len(statements) != 1 or statements[0].type.name not in ("SELECT", "MULTI"):
+        raise UsageError("the SQL must be one SELECT: it can read datasets and change nothing")
+    return set(statements[0].named_parameters)
+
+
+def mentioned(sql: str, datasets: Iterable[Dataset]) -> list[Dataset]:
+    """The datasets that a statement may name. Opening all of a large lake for every query would be slow."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    everything = _ASKS_FOR_CATALOG.search(sql)
+    return [d for d in datasets if (everything and d.columns) or {d.domain.lower(), d.name.lower()} <= words]
+
+
+@contextmanager
+def run_query(
+    lake: Lake, sql: str, datasets: Iterable[Dataset], parameter: Callable[[str], str] | None = None
+) -> Iterator[Answer]:
+    """All tables are as of one commit. Parameters are bound, so their values are never read as SQL."""
+    names = parameters_of(sql)
+    with lake.ledger.read() as connection:
+        tables = [open_table(connection, lake.storage, dataset) for dataset in mentioned(sql, datasets)]
+    with _answer(sql, tables, {name: parameter(name) for name in names if parameter}) as answer:
+        yield answer
+
+
+def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tuple[pa.Table, Table]:
+    with lake.ledger.read() as connection:
+        table = open_table(connection, lake.storage, dataset, only)
+    with _answer(table.select, [table], {}) as answer:
+        return answer.batches().read_all(), table
+
+
+@contextmanager
+def _answer(sql: str, tables: list[Table], parameters: dict[str, str]) -> Iterator[Answer]:
+    with duckdb.connect(config=_OFFLINE) as engine:
+        for table in tables:
+            for name, source in table.sources.items():
+                engine.register(name, source)
+            domain = quoted(table.dataset.domain)
+            engine.execute(f"CREATE SCHEMA IF NOT EXISTS {domain}")
+            engine.execute(f"CREATE VIEW {domain}.{quoted(table.dataset.name)} AS {table.select}")
+        for setting in _CONFINEMENT:
+            engine.execute(setting)
+        try:
+            yield Answer(engine.sql(sql, params=parameters or None), tables)
+        except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
+            raise UsageError(_explained(error)) from None
+        except (duckdb.Error, pa.ArrowException) as error:
+            raise TerminalError(str(error)) from None
+
+
+def _explained(error: duckdb.Error) -> str:
+    if isinstance(error, duckdb.PermissionException):
+        return f"SQL can read datasets and nothing else: {error}"
+    if missing := re.search(r'Table with name "?([^\s"]+)"? does not exist', str(error)):
+        return f"'{missing[1]}' is not a dataset that this SQL may read; datasets are named domain.name"
+    return str(error)

@@ -1,0 +1,43 @@
+"""Keeps what services answered, so that nothing is paid for twice."""
+
+import json
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.lake.ledger.schema import results
+from amorphic_dagster.lake.storage import storage_errors
+
+
+@dataclass(frozen=True)
+class KeptResult:
+    key: str
+    sha256: str  # of the file that it is about
+    location: str
+
+
+def find_results(connection: sa.Connection, keys: Iterable[str]) -> dict[str, KeptResult]:
+    chunks = (connection.execute(sa.select(results).where(results.c.key.in_(chunk))) for chunk in in_chunks(keys))
+    return {row["key"]: KeptResult(**row) for rows in chunks for row in rows.mappings()}
+
+
+def record_results(connection: sa.Connection, kept: Iterable[KeptResult]) -> None:
+    upsert(connection, results, [vars(result) for result in kept])
+
+
+def store_json(lake: Lake, folder: str, value: Any) -> str:
+    """Store a value under a new name, and return its location."""
+    location = lake.storage.location(f"{folder}/{uuid.uuid4().hex}.json")
+    with lake.scratch() as scratch, storage_errors(f"write {location}"):
+        (scratch / "value").write_text(json.dumps(value), encoding="utf-8")
+        lake.storage.put(scratch / "value", location)
+    return location
+
+
+def load_json(lake: Lake, location: str) -> Any:
+    return json.loads(lake.storage.read(location))

@@ -1,0 +1,168 @@
+"""Checks a file and stores its objects. Nothing is visible until a commit records the result."""
+
+import getpass
+import hashlib
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.batches import RowSource
+from amorphic_dagster.formats.csv_output import write_csv
+from amorphic_dagster.formats.delimited import DelimitedFile
+from amorphic_dagster.formats.table_file import write_table
+from amorphic_dagster.formats.typed_rows import SavedRows, open_rows
+from amorphic_dagster.lake.file_names import Identity, escaped
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.commits import Staged
+from amorphic_dagster.lake.ledger.files import Version, partition_text
+from amorphic_dagster.lake.storage import storage_errors
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import fingerprint
+
+
+@dataclass(frozen=True)
+class Stager:
+    lake: Lake
+    dataset: Dataset
+    producer: str | None = None
+
+    @contextmanager
+    def _scratch_file(self) -> Iterator[Path]:
+        with self.lake.scratch() as folder, storage_errors("write a scratch file"):
+            yield folder / "file"
+
+    def file(
+        self,
+        identity: Identity,
+        fetch: Callable[[Path], object],
+        hold: bool = False,
+        is_known: Callable[[Version], bool] = lambda _: False,
+    ) -> Staged:
+        """Take a private copy first, so that the bytes which are checked are the bytes which are kept.
+
+        A version that `is_known` accepts is neither checked nor stored, and has no location.
+        """
+        with self._scratch_file() as copy:
+            fetch(copy)
+            staged = Staged(self._describe(identity, copy, uuid.uuid4().hex))
+            if identity.fault:
+                staged = staged.but(status="failed", error=identity.fault)
+            elif is_known(staged.version):
+                return staged.but(location="")
+            elif not hold:
+                staged = self._check(staged.version, copy)
+            self.lake.storage.put(copy, staged.version.location)
+            return staged
+
+    def content(self, identity: Identity, data: bytes) -> Staged:
+        return self.file(identity, lambda copy: copy.write_bytes(data))
+
+    def stored(self, version: Version) -> Staged:
+        """Check a version that is already kept, such as a pending one."""
+        with self.lake.local_copy(version.location) as path:
+            return self._check(version, path)
+
+    def rows(self, stem: str, saved: Path) -> Staged:
+        """Check a job's rows. Their original is a CSV rendering of the checked values, or of the refused ones."""
+        if self.dataset.file_type not in ("csv", "tsv", "others"):
+            raise BadFile(f"{self.dataset.ref} holds {self.dataset.file_type} files, not rows; use `job.write_file`")
+        if self.dataset.upload_keys and not self.dataset.columns:
+            raise BadFile(f"{self.dataset.ref} has partition keys and no `columns`; use `job.write_file`")
+        extension, delimiter = ("tsv", "\t") if self.dataset.file_type == "tsv" else ("csv", ",")
+        identity, version_id = Identity(f"{stem}.{extension}"), uuid.uuid4().hex
+        with self._scratch_file() as original:
+            original.touch()
+            staged = Staged(self._describe(identity, original, version_id)).but(status="completed")
+            if self.dataset.columns:
+                staged = self._tabulate(staged.version, SavedRows(saved, self.dataset))
+            try:
+                with self._rows_of(staged.version, saved) as rows:
+                    write_csv(rows, original, delimiter)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                staged = staged.but(status="failed", error=staged.version.error or f"the rows do not fit CSV: {error}")
+            staged = staged.but(sha256=_sha256(original), size=original.stat().st_size, written_as_rows=True)
+            self.lake.storage.put(original, staged.version.location)
+            return staged
+
+    @contextmanager
+    def _rows_of(self, version: Version, saved: Path) -> Iterator[pa.RecordBatchReader]:
+        if version.table_location is None:
+            yield open_rows(saved)
+            return
+        names = [column.name for column in self.dataset.table_columns]
+        with self.lake.local_copy(version.table_location) as path, pq.ParquetFile(path) as table:
+            schema = pa.schema(zip(names, table.schema_arrow.types, strict=False))
+            batches = table.iter_batches(columns=[name.lower() for name in names])
+            yield pa.RecordBatchReader.from_batches(schema, (batch.rename_columns(names) for batch in batches))
+
+    def _describe(self, identity: Identity, path: Path, version_id: str) -> Version:
+        now, user = time.time(), _user()
+        # Amorphic's own layout: scripts recover a name by dropping the first three parts.
+        base = re.sub(r"[\x00-\x1f\\]", "-", identity.name.rpartition("/")[2]).encode()[-150:].decode(errors="ignore")
+        key = f"data/{self._folder}/upload_date={int(now)}/{user}_{version_id}_{int(now)}_{base}"
+        return Version(
+            id=version_id,
+            file_id=version_id,
+            dataset=self.dataset.key,
+            name=identity.name,
+            partition=partition_text(identity.partition),
+            sha256=_sha256(path),
+            size=path.stat().st_size,
+            location=self.lake.storage.location(key),
+            uploaded_at=now,
+            uploaded_by=user,
+            producer=self.producer,
+        )
+
+    @property
+    def _folder(self) -> str:
+        return self.dataset.key.replace(".", "/")
+
+    def _check(self, version: Version, path: Path) -> Staged:
+        given = version.partition_values
+        if self.dataset.columns:
+            supplied = [column.name for column in self.dataset.table_columns if column.name.lower() in given]
+            return self._tabulate(version, DelimitedFile(path, self.dataset, supplied))
+        values = [given.get(key.name.lower()) for key in self.dataset.ranked_partition_keys]
+        partitions = {"/".join(map(escaped, values)): None} if values else {}
+        return Staged(replace(version, status="completed", error=None), partitions=partitions)
+
+    def _tabulate(self, version: Version, source: RowSource) -> Staged:
+        location = self.lake.storage.location(f"tables/{self._folder}/{uuid.uuid4().hex}.parquet")
+        with self._scratch_file() as path:
+            try:
+                summary = write_table(source, self.dataset, version.partition_values, version.id, path)
+            except BadFile as error:
+                return Staged(replace(version, status="failed", error=str(error)))
+            self.lake.storage.put(path, location)
+        columns = [(column.name.lower(), column.type) for column in self.dataset.table_columns]
+        shape = fingerprint(columns)[:16]
+        return Staged(
+            replace(version, status="completed", error=None, rows=summary.rows, table_location=location, shape=shape),
+            columns,
+            {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()},
+        )
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@cache
+def _user() -> str:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        name = str(os.getuid())
+    return re.sub(r"[^A-Za-z0-9.-]", "-", name)[:32]

@@ -1,0 +1,112 @@
+"""Immutable objects on disk or S3.
+
+A location says where its own object is, so objects stay readable after `storage` changes. One inside the project is
+relative, so that the project's folder can move.
+"""
+
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import pyarrow.fs
+
+from amorphic_dagster.errors import SetupError, TransientError
+
+S3 = "s3://"
+_SETUP_SIGNS = ("NO_SUCH_BUCKET", "ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH")
+
+
+class Storage:
+    def __init__(self, project_root: Path, setting: str | None) -> None:
+        self._project_root = project_root
+        self.root = (setting or "lake").rstrip("/")
+        if not self.root.startswith(S3):
+            folder = (project_root / Path(self.root).expanduser()).resolve()
+            self.root = (folder.relative_to(project_root) if folder.is_relative_to(project_root) else folder).as_posix()
+        self._unsynced: set[Path] = set()
+        self._sync_lock = threading.Lock()
+
+    def location(self, key: str) -> str:
+        return f"{self.root}/{key}"
+
+    def resolve(self, location: str) -> tuple[pyarrow.fs.FileSystem, str]:
+        if location.startswith(S3):
+            path = location.removeprefix(S3)
+            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+            return _s3(path.partition("/")[0], endpoint), path
+        return _local(), str(self._project_root / location)
+
+    def address(self, location: str) -> str:
+        """A location as another program can open it."""
+        return location if location.startswith(S3) else self.resolve(location)[1]
+
+    def put(self, source: Path, location: str) -> None:
+        """Move a scratch file to a location that nothing else uses. It is durable after the next `sync`."""
+        with storage_errors(f"write {location}"):
+            filesystem, path = self.resolve(location)
+            if location.startswith(S3):
+                pyarrow.fs.copy_files(str(source), path, source_filesystem=_local(), destination_filesystem=filesystem)
+                source.unlink()
+                return
+            target = Path(path)
+            changed = [target, target.parent, *(folder.parent for folder in target.parents if not folder.exists())]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+            with self._sync_lock:
+                self._unsynced.update(changed)
+
+    def sync(self) -> None:
+        with self._sync_lock, storage_errors("write to disk"):
+            while self._unsynced:
+                with suppress(FileNotFoundError):  # discarded since
+                    descriptor = os.open(self._unsynced.pop(), os.O_RDONLY)
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)
+
+    def copy_to(self, location: str, target: Path) -> None:
+        with storage_errors(f"read {location}"):
+            filesystem, path = self.resolve(location)
+            with filesystem.open_input_stream(path, compression=None) as source, target.open("wb") as copy:
+                shutil.copyfileobj(source, copy, 2**22)
+
+    def read(self, location: str) -> bytes:
+        with storage_errors(f"read {location}"):
+            filesystem, path = self.resolve(location)
+            with filesystem.open_input_stream(path, compression=None) as source:
+                return source.read()
+
+    def discard(self, *locations: str | None) -> None:
+        """Remove objects that no commit refers to. One that stays behind only wastes space."""
+        for location in filter(None, locations):
+            with suppress(OSError):
+                filesystem, path = self.resolve(location)
+                filesystem.delete_file(path)
+
+
+@contextmanager
+def storage_errors(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if any(sign in str(error) for sign in _SETUP_SIGNS):
+            raise SetupError(f"cannot {action}; check `storage` and the AWS credentials: {error}") from None
+        raise TransientError(f"cannot {action}: {error}") from None
+
+
+@cache
+def _local() -> pyarrow.fs.FileSystem:
+    return pyarrow.fs.LocalFileSystem()
+
+
+@cache
+def _s3(bucket: str, endpoint: str | None) -> pyarrow.fs.FileSystem:
+    if endpoint:
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+        return pyarrow.fs.S3FileSystem(endpoint_override=endpoint, region=region)
+    return pyarrow.fs.S3FileSystem(region=pyarrow.fs.resolve_s3_region(bucket))

@@ -1,0 +1,108 @@
+"""A dataset's live files as one table."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import sqlalchemy as sa
+
+from amorphic_dagster.errors import UsageError
+from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.storage import Storage
+from amorphic_dagster.spec.column_types import parse_type
+from amorphic_dagster.spec.dataset import TABULAR_TYPES, Dataset
+
+
+@dataclass(frozen=True)
+class Table:
+    """What the query engine is given for a dataset: Arrow objects by name, and the SELECT over them."""
+
+    dataset: Dataset
+    versions: list[Version]
+    sources: Mapping[str, ds.Dataset | pa.Table]
+    select: str
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def open_table(connection: sa.Connection, storage: Storage, dataset: Dataset, only: set[str] | None = None) -> Table:
+    """With `only`, just the current rows that come from those versions."""
+    versions = files.live(connection, dataset.key)
+    chosen = versions if only is None else [version for version in versions if version.id in only]
+    name = f"_stored {dataset.key}"
+    if not dataset.columns:
+        if dataset.file_type in TABULAR_TYPES and versions:
+            raise UsageError(f"{dataset.ref} has no `columns`, so it holds files and no rows")
+        return Table(dataset, chosen, {name: _listing(chosen)}, f"SELECT * FROM {quoted(name)}")
+    if change := unapplied_change(connection, dataset, versions):
+        raise UsageError(f"{dataset.ref} cannot be read: {change}")
+    columns = ", ".join(
+        f"stored.{quoted(column.name.lower())}{'::TIMETZ' if column.type == 'timetz' else ''} AS {quoted(column.name)}"
+        for column in dataset.table_columns
+    )
+    if dataset.update != "latest_record":
+        select = f"SELECT {columns} FROM {quoted(name)} stored"
+        return Table(dataset, chosen, {name: _parquet(storage, dataset, chosen)}, select)
+    uploads = pa.table(
+        {
+            "_id": pa.array([version.id for version in versions], pa.string()),
+            "_arrival": pa.array([version.arrival for version in versions], pa.int64()),
+            "_chosen": pa.array([only is None or version.id in only for version in versions], pa.bool_()),
+        }
+    )
+    keys = ", ".join(f"stored.{quoted(key.lower())}" for key in dataset.record_keys)
+    indicator = quoted(str(dataset.latest_record_indicator).lower())
+    select = (
+        f"SELECT {columns} FROM {quoted(name)} stored JOIN {quoted(f'{name} uploads')} ON _id = {FILE_COLUMN} "
+        f"QUALIFY row_number() OVER (PARTITION BY {keys} "
+        f"ORDER BY stored.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 AND _chosen"
+    )
+    return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
+
+
+def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list[Version]) -> str | None:
+    """Why the stored rows cannot be read under today's columns. Adding or widening a column is no reason."""
+    advice = "restore the earlier definition"
+    if any(version.shape is None for version in versions):
+        return f"it has files from before it had `columns`; {advice}"
+    declared = {column.name.lower(): column.sql_type for column in dataset.table_columns}
+    for shape in files.shape_columns(connection, {version.shape for version in versions}).values():
+        for name, stored in shape.items():
+            if name not in declared:
+                return f"its files have the column '{name}', which is no longer declared; {advice}"
+            if not declared[name].holds(parse_type(stored)):
+                return f"its files hold '{name}' as {stored}, which is now declared {declared[name]}; {advice}"
+    return None
+
+
+def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:
+    schema = stored_schema(dataset.table_columns)
+    filesystems, paths = {}, defaultdict(list)
+    for version in versions:
+        if version.rows and version.table_location:
+            filesystem, path = storage.resolve(version.table_location)
+            filesystems[id(filesystem)] = filesystem
+            paths[id(filesystem)].append(path)
+    parts = [
+        ds.FileSystemDataset.from_paths(paths[key], schema=schema, format=ds.ParquetFileFormat(), filesystem=filesystem)
+        for key, filesystem in filesystems.items()
+    ]
+    return parts[0] if len(parts) == 1 else ds.dataset(parts or schema.empty_table(), schema=schema)
+
+
+def _listing(versions: list[Version]) -> pa.Table:
+    uploaded = [datetime.fromtimestamp(version.uploaded_at, UTC) for version in versions]
+    return pa.table(
+        {
+            "name": pa.array([version.label for version in versions], pa.string()),
+            "size": pa.array([version.size for version in versions], pa.int64()),
+            "uploaded_at": pa.array(uploaded, pa.timestamp("us", "UTC")),
+        }
+    )

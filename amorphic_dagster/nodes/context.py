@@ -1,0 +1,59 @@
+"""What a node is given, and what it gives back."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.commits import Author
+from amorphic_dagster.lake.ledger.outcomes import NodeStatus, Outcome
+from amorphic_dagster.nodes.properties import Properties
+from amorphic_dagster.spec.workflow import Workflow
+
+
+class Launcher(Protocol):
+    def run(self, script: Path, folder: Path, on_line: Callable[[str], None]) -> int:
+        """Run a job script with its exchange folder, pass on each line that it prints, and return its exit code."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of one workflow."""
+
+    id: str
+    lake: Lake
+    workflow: Workflow
+    launcher: Launcher
+    log: logging.Logger
+    services: Mapping[str, Any] = field(default_factory=dict)
+    earlier: Sequence[str] = ()  # the run that this one re-executes, then that run's, and so on
+    resuming: bool = False  # keep what succeeded in those
+    properties: Mapping[str, str] = field(default_factory=dict)
+    retry_failed: bool = False
+    full_refresh: bool = False
+    accept_missing_inputs: bool = False
+
+
+@dataclass(frozen=True)
+class NodeContext:
+    run: Run
+    author: Author
+    properties: Properties
+    parents: list[Outcome]
+
+    @property
+    def lake(self) -> Lake:
+        return self.run.lake
+
+
+@dataclass(frozen=True)
+class NodeResult:
+    message: str
+    properties: dict[str, str] = field(default_factory=dict)
+    status: NodeStatus = "success"
+
+    def outcome(self, context: NodeContext) -> Outcome:
+        message = context.properties.without_secrets(self.message)
+        return Outcome(context.run.id, str(context.author.node), self.status, message, context.run.id, self.properties)

@@ -1,0 +1,207 @@
+"""The runner of every per-file node: selection, concurrency, reuse of results, commits and progress."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from amorphic_dagster.errors import BadFile, SetupError, TransientError, UsageError, counted, listed
+from amorphic_dagster.lake.file_names import Identity, checked_name
+from amorphic_dagster.lake.ledger import files, leases
+from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.progress import Progress, Work
+from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
+from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.file_selection import select_work
+from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.nodes import FileNode
+
+LOG_EVERY_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class FileTask:
+    """All that a node type adds to the runner."""
+
+    engine: str  # the backend and model
+    call: Callable[[Path], Any]  # the paid step, from a file's bytes to a result that JSON can hold
+    outputs: Callable[[str, Any], Mapping[str, bytes]]  # from a file's name and result to output names and bytes
+    concurrency: int = 4
+
+
+@dataclass
+class _Handled:
+    """What came of the files that share one content, and so one call."""
+
+    new_result: KeptResult | None = None
+    made: list[tuple[Work, list[Staged]]] = field(default_factory=list)
+    failed: list[tuple[Work, Exception]] = field(default_factory=list)
+
+
+def run_per_file(node: FileNode, context: NodeContext, task: FileTask) -> NodeResult:
+    filled = {name: context.properties.fill(getattr(node, name)) for name in node.TEMPLATED}
+    return _Runner(node.model_copy(update=filled), context, task, settings_key(context.lake.project, node)).run()
+
+
+class _Runner:
+    def __init__(self, node: FileNode, context: NodeContext, task: FileTask, settings: str) -> None:
+        self.node, self.context, self.task, self.settings = node, context, task, settings
+        self.lake = context.lake
+        flow = self.lake.project.flow(context.run.workflow, node)
+        self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
+        self.stager = Stager(self.lake, self.target, self.producer)
+        self.counts: Counter[str] = Counter()
+        self.failures: list[str] = []
+
+    def run(self) -> NodeResult:
+        def say_waiting() -> None:
+            self.context.run.log.info(f"{self.node.name}: waiting for another {self.node.type} of {self.source.ref}")
+
+        # Wider than this node, so that two workflows over the same files share results instead of racing for them.
+        with leases.hold(self.lake.ledger, f"{self.node.type}:{self.source.key}", say_waiting) as self.lease:
+            started = datetime.now(UTC)
+            with self.lake.ledger.write() as connection:
+                progress = Progress(connection, self.producer, self.source.key)
+                progress.catch_up()
+                work = select_work(progress, self.node, self.settings, self.context.run)
+            try:
+                self._work_through(work)
+            finally:
+                self._retire_superseded()
+        return self._result({"checkpoint_for_target_dataset_utc": started.isoformat().replace("+00:00", "Z")})
+
+    def _work_through(self, work: list[Work]) -> None:
+        groups: dict[str, list[Work]] = defaultdict(list)
+        for item in work:
+            groups[
+                fingerprint(item.version.sha256, self.node.type, self.task.engine, self.node.result_settings())
+            ].append(item)
+        with self.lake.ledger.read() as connection:
+            kept = find_results(connection, groups)
+        logged = time.monotonic()
+        for batch in self._as_handled([(key, items, kept.get(key)) for key, items in groups.items()]):
+            self._commit(batch)
+            if time.monotonic() - logged > LOG_EVERY_SECONDS:
+                logged = time.monotonic()
+                self.context.run.log.info(f"{self.node.name}: {self.counts['done']:,} of {len(work):,} files done")
+
+    def _as_handled(self, groups: list[tuple[str, list[Work], KeptResult | None]]) -> Iterator[list[_Handled]]:
+        """Whatever has finished, as soon as anything has. A set-up error ends it, after what was already paid for."""
+        waiting = groups[::-1]
+        running: set[Future[_Handled]] = set()
+        stop: BaseException | None = None
+        pool = ThreadPoolExecutor(self.task.concurrency)
+        try:
+            while running or (waiting and not stop):
+                while waiting and not stop and len(running) < self.task.concurrency:
+                    running.add(pool.submit(self._handle, *waiting.pop()))
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                stop = stop or next(filter(None, (future.exception() for future in done)), None)
+                yield [future.result() for future in done if not future.exception()]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        if stop:
+            raise stop
+
+    def _handle(self, key: str, items: list[Work], kept: KeptResult | None) -> _Handled:
+        handled, version = _Handled(), items[0].version
+        try:
+            if kept:
+                result = load_json(self.lake, kept.location)
+            else:
+                with self.lake.local_copy(version.location) as path:
+                    result = self.task.call(path)
+                handled.new_result = KeptResult(key, version.sha256, store_json(self.lake, "results", result))
+        except (SetupError, UsageError):
+            raise
+        except Exception as error:
+            handled.failed = [(item, error) for item in items]
+            return handled
+        for item in items:
+            try:
+                handled.made.append((item, self._stage_outputs(item.version, result)))
+            except (BadFile, TransientError) as error:
+                handled.failed.append((item, error))
+        return handled
+
+    def _stage_outputs(self, source: Version, result: Any) -> list[Staged]:
+        keys = {key.name.lower() for key in self.target.partition_keys}
+        partition = {key: value for key, value in source.partition_values.items() if key in keys}
+        staged = []
+        for name, data in self.task.outputs(source.name, result).items():
+            staged.append(self.stager.content(Identity(checked_name(name), partition), data))
+            if error := staged[-1].version.error:
+                raise BadFile(f"its output {name} was rejected by {self.target.ref}: {error}")
+        return staged
+
+    def _commit(self, batch: list[_Handled]) -> None:
+        unused: list[Version] = []
+        with self.lake.commit(self.context.author) as commit:
+            self.lease.confirm(commit.connection)
+            progress = Progress(commit.connection, self.producer, self.source.key)
+            record_results(commit.connection, (handled.new_result for handled in batch if handled.new_result))
+            for handled in batch:
+                for item, outputs in handled.made:
+                    unused += self._replace_outputs(commit, item.version, outputs)
+                progress.finish((item.version.id for item, _ in handled.made), self.settings)
+                for item, error in handled.failed:
+                    reason = self.context.properties.without_secrets(str(error) or type(error).__name__)
+                    progress.fail(item, reason, self.settings, transient=not isinstance(error, BadFile))
+                    self.failures.append(f"{item.version.label}: {reason}")
+                self.counts.update(done=len(handled.made), calls=handled.new_result is not None)
+        for version in unused:
+            self.lake.storage.discard(version.location, version.table_location)
+
+    def _replace_outputs(self, commit: Commit, source: Version, outputs: list[Staged]) -> list[Version]:
+        """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used."""
+        names = {staged.version.name for staged in outputs}
+        earlier = {
+            output: made_from
+            for output, made_from in files.made_from(commit.connection, [source.file_id], self.target.key)
+            # A renamed node takes over what it made under its old name, instead of doubling it.
+            if output.producer == self.producer or (output.name in names and self._is_orphan(output))
+        }
+        unused = []
+        for staged in outputs:
+            before = next((output for output in earlier if output.name == staged.version.name), None)
+            same = before and (before.sha256, before.producer) == (staged.version.sha256, self.producer)
+            if before and same and earlier[before].id == source.id:
+                del earlier[before]
+                unused.append(staged.version)
+            else:
+                commit.record(staged.succeeding(before) if before else staged, [source.id])
+        commit.retire(earlier)
+        return unused
+
+    def _is_orphan(self, output: Version) -> bool:
+        return str(output.producer).startswith("node:") and output.producer not in self.lake.project.producers
+
+    def _retire_superseded(self) -> None:
+        """Last, so that a corrected file's output takes the old one's place in one commit where it can."""
+        with self.lake.commit(self.context.author) as commit:
+            progress = Progress(commit.connection, self.producer, self.source.key)
+            gone = {item.version.id: item.version.file_id for item in progress.in_state("superseded")}
+            pairs = files.made_from(commit.connection, set(gone.values()), self.target.key)
+            stale = {output for output, source in pairs if source.id in gone and output.producer == self.producer}
+            commit.retire(stale)
+            progress.forget(gone)
+        self.counts["retired"] = len(stale)
+
+    def _result(self, properties: dict[str, str]) -> NodeResult:
+        done, calls = self.counts["done"], self.counts["calls"]
+        numbers = {"files_processed": done, "files_failed": len(self.failures), "service_calls": calls}
+        properties |= {f"{self.node.name}.{name}": str(number) for name, number in numbers.items()}
+        message = f"{counted(done, 'file')} processed" + (f", {counted(calls, 'service call')}" if done else "")
+        if self.counts["retired"]:
+            message += f", {counted(self.counts['retired'], 'output')} of replaced files retired"
+        if not self.failures:
+            return NodeResult(message, properties)
+        message += f"; {len(self.failures):,} failed: {listed(sorted(self.failures), 20, '; ')}"
+        return NodeResult(message, properties, "partial" if done else "failure")

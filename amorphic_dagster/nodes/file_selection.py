@@ -1,0 +1,40 @@
+"""Which files a per-file node takes in one run."""
+
+from fnmatch import fnmatchcase
+
+from amorphic_dagster.errors import TerminalError, listed
+from amorphic_dagster.lake.ledger.progress import Progress, Work
+from amorphic_dagster.nodes.context import Run
+from amorphic_dagster.spec.nodes import FileNode
+
+
+def select_work(progress: Progress, node: FileNode, settings: str, run: Run) -> list[Work]:
+    only_new = node.mode == "cdc" and not run.full_refresh
+    work = (
+        progress.in_state("pending", "retry", "failed")
+        if only_new
+        else progress.in_state("pending", "retry", "failed", "done")
+    )
+    work = [item for item in work if item.version.status == "completed"]
+    if node.mode == "selected":
+        work = _named(work, set(node.files), node.source)
+    if node.mode == "time_based":
+        start, end = (moment.timestamp() for moment in node.time_window())
+        work = [item for item in work if start <= item.version.uploaded_at <= end]
+    try_again = run.retry_failed or run.full_refresh
+    return [
+        item
+        for item in work
+        if is_included(node, item.version.name) and (item.state != "failed" or item.settings != settings or try_again)
+    ]
+
+
+def is_included(node: FileNode, name: str) -> bool:
+    return fnmatchcase(name.lower(), node.include.lower())
+
+
+def _named(work: list[Work], names: set[str], source: str) -> list[Work]:
+    chosen = [item for item in work if {item.version.name, item.version.label} & names]
+    if missing := names - {name for item in chosen for name in (item.version.name, item.version.label)}:
+        raise TerminalError(f"{source} has no completed file named {listed(sorted(missing))}")
+    return chosen

@@ -1,0 +1,18 @@
+"""The `textract` node."""
+
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.file_runner import FileTask, run_per_file
+from amorphic_dagster.services.textract import Document, Textract
+from amorphic_dagster.spec.nodes import TextractNode
+
+
+def run(node: TextractNode, context: NodeContext) -> NodeResult:
+    service: Textract = context.run.services["textract"]
+    return run_per_file(
+        node, context, FileTask(service.engine, lambda path: service.analyze(path, node.features), _outputs)
+    )
+
+
+def _outputs(name: str, document: Document) -> dict[str, bytes]:
+    pages = ("".join(f"{line}\n" for line in page["lines"]) for page in document["pages"])
+    return {f"{name}-text.txt": "\n".join(pages).encode(errors="replace")}

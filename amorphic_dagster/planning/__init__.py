@@ -1,0 +1,1 @@
+"""What needs the definitions, the nodes and the backends together."""

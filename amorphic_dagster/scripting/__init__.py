@@ -1,0 +1,1 @@
+"""What a job script imports, and how it talks to the run that started it."""

@@ -1,0 +1,1 @@
+"""One folder for each outside service: a protocol, and its backends."""

@@ -1,0 +1,142 @@
+"""Reads a project's folders into a `Project`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from amorphic_dagster.spec.cross_checks import cross_check
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.documents import Document, read_document
+from amorphic_dagster.spec.job import Job
+from amorphic_dagster.spec.model import Model
+from amorphic_dagster.spec.nodes import NODE_TYPES, Node, node_type
+from amorphic_dagster.spec.parsing import Origin, parse
+from amorphic_dagster.spec.problems import DefinitionError, Finding, Problem
+from amorphic_dagster.spec.project import SETTINGS_FILE, Project
+from amorphic_dagster.spec.schedule import Schedule
+from amorphic_dagster.spec.settings import Settings
+from amorphic_dagster.spec.workflow import Workflow
+
+M = TypeVar("M", bound=Model)
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A project without its broken definitions, and what is wrong with it."""
+
+    project: Project
+    problems: list[Problem]
+    notes: list[Problem]
+
+
+def load_project(root: Path) -> Project:
+    inspection = inspect_project(root)
+    if inspection.problems:
+        raise DefinitionError(inspection.problems)
+    return inspection.project
+
+
+def inspect_project(root: Path) -> Inspection:
+    loader = _Loader(root)
+    project = Project(
+        root,
+        loader.settings(),
+        loader.collect("datasets", Dataset),
+        loader.collect("jobs", Job),
+        loader.collect("workflows", Workflow),
+        loader.collect("schedules", Schedule),
+        loader.origins,
+    )
+    problems = [*loader.problems, *cross_check(project, loader.broken)]
+    return Inspection(project, sorted(set(problems)), sorted(loader.notes))
+
+
+@dataclass
+class _Loader:
+    root: Path
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
+    origins: dict[int, Origin] = field(default_factory=dict)
+    # Names of definitions with errors. A reference to one is not a second error.
+    broken: set[str] = field(default_factory=set)
+
+    def document(self, path: Path) -> Document | None:
+        try:
+            document = read_document(path, path.relative_to(self.root).as_posix())
+        except DefinitionError as error:
+            self.problems += error.problems
+            return None
+        return document if document.data else None
+
+    def settings(self) -> Settings:
+        document = self.document(self.root / SETTINGS_FILE)
+        origin = Origin(document or Document(SETTINGS_FILE, {}, {}), (), Settings)
+        settings = self.parse(Settings, origin) or Settings()
+        self.origins[id(settings)] = origin
+        return settings
+
+    def entries(self, folder: str, model: type[Model]) -> Iterator[Origin]:
+        for path in sorted((self.root / folder).rglob("*")):
+            hidden = any(part.startswith(".") for part in path.relative_to(self.root).parts)
+            if path.suffix.lower() in SUFFIXES and not hidden and (document := self.document(path)):
+                if isinstance(document.data, list):
+                    yield from (Origin(document, (position,), model) for position in range(len(document.data)))
+                else:
+                    yield Origin(document, (), model)
+
+    def collect(self, folder: str, model: type[M]) -> dict[str, M]:
+        found: dict[str, M] = {}
+        for origin in self.entries(folder, model):
+            definition: Any = self.workflow(origin) if model is Workflow else self.parse(model, origin)
+            if definition is None:
+                name = origin.written("name")
+                self.broken |= {str(name), f"{origin.written('domain')}.{name}".lower(), str(origin.written("id"))}
+                continue
+            if model is not Workflow:
+                self.report(origin, definition.findings())
+            key = definition.key if model is Dataset else definition.name
+            if key in found:
+                first = self.origins[id(found[key])].problem(("name",), "")
+                self.problems.append(origin.problem(("name",), f"'{key}' is also defined at {first.file}:{first.line}"))
+            else:
+                found[key] = definition
+        return found
+
+    def parse(self, model: type[M], origin: Origin, **given: Any) -> M | None:
+        definition = parse(model, origin, self.problems, self.notes, **given)
+        if definition is not None:
+            self.origins[id(definition)] = origin
+        return definition
+
+    def report(self, origin: Origin, findings: Iterator[Finding]) -> None:
+        self.problems += (origin.problem(*finding) for finding in findings)
+
+    def workflow(self, origin: Origin) -> Workflow | None:
+        """Nodes are parsed one by one, so that a broken node hides no error in the others or in the graph."""
+        written = origin.written("nodes")
+        if not isinstance(written, list):
+            if (empty := self.parse(Workflow, origin)) is not None:
+                self.report(origin, empty.findings([]))
+            return None
+        places = [origin.inside("nodes", position, Node) for position in range(len(written))]
+        nodes = [node for place in places if (node := self.node(place))]
+        workflow = self.parse(Workflow, origin, nodes=nodes)
+        if workflow:
+            self.report(origin, workflow.findings([str(place.written("name") or "") for place in places]))
+        return workflow
+
+    def node(self, place: Origin) -> Node | None:
+        try:
+            if not place.written("type"):
+                raise ValueError("a node needs a `name` and a `type`")
+            kind = node_type(str(place.written("type")))
+        except ValueError as error:
+            self.problems.append(place.problem(("type",), str(error)))
+            return None
+        origin = Origin(place.document, place.path, NODE_TYPES[kind])
+        node = self.parse(NODE_TYPES[kind], origin, type=kind)
+        if node:
+            self.report(origin, node.findings())
+        return node

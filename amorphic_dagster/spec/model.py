@@ -1,0 +1,90 @@
+"""What all definition models share: Amorphic's spellings, and forgiving choices."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, ClassVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from amorphic_dagster.errors import suggest
+
+
+@cache
+def squash(text: str) -> str:
+    """The form in which `latest record`, `LatestRecord` and `latest_record` are equal."""
+    return re.sub(r"[\s_-]", "", text).lower()
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    # Amorphic's keys where they differ from ours by more than case. Subclasses add to their parents'.
+    ALIASES: ClassVar[Mapping[str, str]] = {}
+    # Amorphic's keys that are accepted and change nothing here; `check` lists them.
+    NO_EFFECT: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    @cache
+    def spellings(cls) -> dict[str, str | None]:
+        """From each accepted key to its field, or to None if it has no effect."""
+        known: dict[str, str | None] = {}
+        for ancestor in reversed(cls.__mro__):
+            known |= dict.fromkeys(vars(ancestor).get("NO_EFFECT", ()))
+            known |= vars(ancestor).get("ALIASES", {})
+        return known | {key: name for name in cls.model_fields for key in (name, name.title().replace("_", ""))}
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A hook for Amorphic values whose shape differs from ours."""
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _use_field_names(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        spellings = cls.spellings()
+        values: dict[str, Any] = {}
+        for key, value in data.items():
+            if (name := spellings.get(key, key)) is None:
+                continue
+            if name in values:
+                raise ValueError(f"'{key}' sets '{name}' a second time; keep one of them")
+            values[name] = value
+        return cls.reshape(values)
+
+
+def choice(literal: Any, **aliases: str) -> BeforeValidator:
+    """Accept a Literal's values in any case or spacing, and Amorphic's names for them."""
+    valid = get_args(literal)
+    known = {squash(value): value for value in valid} | {squash(alias): value for alias, value in aliases.items()}
+
+    def pick(value: Any) -> str:
+        if (found := known.get(squash(str(value)))) is None:
+            raise ValueError(f"'{value}' is not a valid value; {suggest(str(value), valid)}")
+        return found
+
+    return BeforeValidator(pick)
+
+
+def matching(pattern: str, rule: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"'{value}' is not valid: {rule}")
+        return value
+
+    return AfterValidator(check)
+
+
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Texts = Annotated[tuple[str, ...], OneOrMany]
+Name = Annotated[
+    str, matching(r"\w[\w .-]{0,119}", "a name has up to 120 letters, digits, spaces, dots, hyphens and underscores")
+]

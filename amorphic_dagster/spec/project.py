@@ -1,0 +1,124 @@
+"""All the definitions of one project."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.job import Job, job_producer
+from amorphic_dagster.spec.model import Model
+from amorphic_dagster.spec.nodes import EtlJobNode, FileNode, Node
+from amorphic_dagster.spec.parsing import Origin
+from amorphic_dagster.spec.problems import KeyPath, Problem
+from amorphic_dagster.spec.schedule import Schedule
+from amorphic_dagster.spec.settings import Settings
+from amorphic_dagster.spec.workflow import Workflow
+
+SETTINGS_FILE = "amorphic.yaml"
+
+
+def find_project(given: str | Path | None = None) -> Path:
+    root = Path(given or os.environ.get("AMORPHIC_PROJECT") or ".").resolve()
+    if not (root / SETTINGS_FILE).is_file():
+        raise UsageError(
+            f"{root} has no {SETTINGS_FILE}. Name a project with --project or AMORPHIC_PROJECT, "
+            "or start one with `amorphic init DIR`"
+        )
+    return root
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The datasets that a node reads and writes, and whose progress and output those are."""
+
+    producer: str | None = None
+    reads: tuple[Dataset, ...] = ()
+    writes: tuple[Dataset, ...] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+    datasets: dict[str, Dataset]  # by key
+    jobs: dict[str, Job]
+    workflows: dict[str, Workflow]
+    schedules: dict[str, Schedule]
+    origins: dict[int, Origin] = field(repr=False)  # by id() of the definition: equal nodes stand in many places
+
+    @property
+    def home(self) -> Path:
+        """What stays on this machine wherever the data is: landing folders, outbox and Dagster's home."""
+        return self.root / "lake"
+
+    def landing_folder(self, dataset: Dataset) -> Path:
+        return self.home / "landing" / dataset.domain / dataset.name
+
+    @cached_property
+    def _datasets_by_id(self) -> dict[str, Dataset]:
+        return {dataset.id: dataset for dataset in self.datasets.values() if dataset.id}
+
+    def find_dataset(self, reference: str) -> Dataset | None:
+        return self.datasets.get(reference.lower()) or self._datasets_by_id.get(reference)
+
+    def dataset(self, reference: str) -> Dataset:
+        if found := self.find_dataset(reference):
+            return found
+        known = [dataset.ref for dataset in self.datasets.values()]
+        raise UsageError(f"'{reference}' is not a dataset; {suggest(reference, known)}")
+
+    def script(self, job: Job) -> Path:
+        return (self.root / self.origins[id(job)].document.file).parent / job.script
+
+    def problem(self, definition: Model, where: KeyPath, message: str) -> Problem:
+        return self.origins[id(definition)].problem(where, message)
+
+    def nodes(self) -> Iterator[tuple[Workflow, Node]]:
+        return ((workflow, node) for workflow in self.workflows.values() for node in workflow.nodes)
+
+    def workflow_for(self, name: str) -> Workflow:
+        """What `run NAME` runs. A job by itself is a workflow of one node."""
+        if name in self.workflows:
+            return self.workflows[name]
+        if job := self.jobs.get(name):
+            node = EtlJobNode(name=name, type="etl_job", resource=name)
+            return Workflow(name=name, description=job.description, keywords=job.keywords, nodes=(node,))
+        if schedule := self.schedules.get(name):
+            return self.workflow_for(schedule.run)
+        known = [*self.workflows, *self.jobs, *self.schedules]
+        raise UsageError(f"'{name}' is not a workflow, job or schedule; {suggest(name, known)}")
+
+    def flow(self, workflow: Workflow, node: Node) -> Flow:
+        if isinstance(node, EtlJobNode):
+            job = self.jobs[node.resource]
+            reads, writes = tuple(map(self.dataset, job.reads)), tuple(map(self.dataset, job.writes))
+            return Flow(job_producer(job.name, node.id), reads, writes)
+        if isinstance(node, FileNode):
+            source, target = self.dataset(node.source), self.dataset(node.target)
+            return Flow(node.producer(workflow.name, source.key, target.key), (source,), (target,))
+        return Flow()
+
+    @cached_property
+    def producers(self) -> dict[str, tuple[Workflow, Node]]:
+        """For each producer, one way to run it: a node, or the job by itself if no node runs it."""
+        used = {node.resource for _, node in self.nodes() if isinstance(node, EtlJobNode)}
+        alone = [self.workflow_for(name) for name in self.jobs if name not in used]
+        found: dict[str, tuple[Workflow, Node]] = {}
+        for workflow, node in [*self.nodes(), *((workflow, workflow.nodes[0]) for workflow in alone)]:
+            if producer := self.flow(workflow, node).producer:
+                found.setdefault(producer, (workflow, node))
+        return found
+
+    @cached_property
+    def _writers(self) -> dict[str, list[tuple[Workflow, Node]]]:
+        found: dict[str, list[tuple[Workflow, Node]]] = {}
+        for workflow, node in self.producers.values():
+            for target in self.flow(workflow, node).writes:
+                found.setdefault(target.key, []).append((workflow, node))
+        return found
+
+    def writers(self, dataset: Dataset) -> list[tuple[Workflow, Node]]:
+        return self._writers.get(dataset.key, [])

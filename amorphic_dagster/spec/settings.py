@@ -1,0 +1,39 @@
+"""`amorphic.yaml`: where things are kept, and which backends are used."""
+
+import os
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr
+
+from amorphic_dagster.spec.model import Model, choice, matching
+
+UI_URL_VARIABLE = "AMORPHIC_UI_URL"  # set by `dev`, which knows its port
+
+BackendName = Literal["local", "aws"]
+Backend = Annotated[BackendName, choice(BackendName)]
+
+
+class Services(Model):
+    default: Backend = "local"
+    textract: Backend | None = None
+
+    def backend(self, service: str) -> str:
+        return getattr(self, service) or self.default
+
+
+class Email(Model):
+    backend: Literal["outbox"] = "outbox"
+    sender: str = "amorphic@localhost"
+
+
+class Settings(Model):
+    storage: (
+        Annotated[str, matching(r"s3://[^/]+(/.*)?|(?!\w+://).+", "storage is a folder or s3://bucket/prefix")] | None
+    ) = None
+    ledger: SecretStr | None = None
+    services: Services = Field(default_factory=Services)
+    email: Email = Field(default_factory=Email)
+    ui_url: str = Field(default_factory=lambda: os.environ.get(UI_URL_VARIABLE, "http://127.0.0.1:3000"))
+    first_upload_day: date = date(2025, 1, 1)
+    landing_settle_seconds: float = Field(default=3, ge=0)

@@ -1,0 +1,91 @@
+"""A workflow: nodes joined by success and failure edges."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import ClassVar, Literal
+
+from pydantic import Field, SerializeAsAny
+
+from amorphic_dagster.errors import suggest
+from amorphic_dagster.spec.model import Model, Name, Texts
+from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.problems import Finding
+
+EdgeKind = Literal["success", "failure"]
+EDGE_KINDS: tuple[EdgeKind, ...] = ("success", "failure")
+
+
+class Exits(Model):
+    success: Texts = ()
+    failure: Texts = ()
+
+
+@dataclass(frozen=True)
+class Edge:
+    parent: str
+    kind: EdgeKind
+    child: str
+
+
+class Workflow(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {"WorkflowName": "name", "DefaultExecutionProperties": "properties"}
+
+    name: Name
+    description: str = ""
+    keywords: Texts = ()
+    tags: dict[str, str] = Field(default_factory=dict)
+    properties: dict[str, str] = Field(default_factory=dict)
+    nodes: tuple[SerializeAsAny[Node], ...] = ()
+    graph: dict[str, Exits] = Field(default_factory=dict)
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        return tuple(
+            Edge(parent, kind, child)
+            for parent, exits in self.graph.items()
+            for kind in EDGE_KINDS
+            for child in dict.fromkeys(getattr(exits, kind))
+        )
+
+    def edges_into(self, node: str) -> list[Edge]:
+        return [edge for edge in self.edges if edge.child == node]
+
+    def parents(self, node: str) -> list[str]:
+        return list(dict.fromkeys(edge.parent for edge in self.edges_into(node)))
+
+    def ancestors(self, node: str) -> set[str]:
+        found: set[str] = set()
+        waiting = [node]
+        while waiting:
+            new = set(self.parents(waiting.pop())) - found
+            found |= new
+            waiting += new
+        return found
+
+    def node(self, name: str) -> Node:
+        return next(node for node in self.nodes if node.name == name)
+
+    def findings(self, node_names: list[str]) -> Iterator[Finding]:
+        """What is wrong with the graph. `node_names` includes the nodes that have errors of their own."""
+        if not node_names:
+            yield ("nodes",), "a workflow needs at least one node"
+        seen: Counter[str] = Counter()
+        for position, name in enumerate(node_names):
+            seen[name] += 1
+            if name and seen[name] > 1:
+                yield ("nodes", position, "name"), f"another node is already named '{name}'"
+        for parent in self.graph:
+            if parent not in seen:
+                yield ("graph", parent), f"'{parent}' is not a node of this workflow; {suggest(parent, seen)}"
+        for edge in self.edges:
+            if edge.child not in seen:
+                where = ("graph", edge.parent, edge.kind, getattr(self.graph[edge.parent], edge.kind).index(edge.child))
+                yield where, f"'{edge.child}' is not a node of this workflow; {suggest(edge.child, seen)}"
+        try:
+            TopologicalSorter({edge.child: self.parents(edge.child) for edge in self.edges}).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            yield ("graph", cycle[-2]), f"the graph has a cycle: {' -> '.join(cycle)}"

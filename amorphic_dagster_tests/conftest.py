@@ -1,0 +1,54 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from amorphic_dagster_tests.workspace import Workspace
+
+for name in [name for name in os.environ if name.startswith("AWS_")] + ["DAGSTER_HOME", "AMORPHIC_PROJECT"]:
+    os.environ.pop(name, None)
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    DAGSTER_DISABLE_TELEMETRY="1",
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Workspace(tmp_path / "project")
+
+
+@pytest.fixture
+def public_data():
+    folder = os.environ.get("AMORPHIC_PUBLIC_DATA")
+    if not folder:
+        pytest.skip("AMORPHIC_PUBLIC_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def moto_url():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(moto_url, monkeypatch):
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_url)
+    return boto3.resource("s3").create_bucket(Bucket=f"lake-{uuid.uuid4().hex}")

@@ -1,0 +1,152 @@
+import time
+
+import dagster as dg
+import pytest
+
+from amorphic_dagster import build_definitions
+from amorphic_dagster.defs import liveness
+from amorphic_dagster.errors import SetupError, TransientError
+from amorphic_dagster.examples.text_pdf import text_pdf
+from amorphic_dagster.lake.ledger import progress
+
+TABLE = {"id": "integer"}
+
+
+class Daemon:
+    """Ticks sensors and runs what they ask for, as Dagster's daemon does."""
+
+    def __init__(self, project, instance, **resources):
+        self.defs, self.instance = build_definitions(project.root, resources), instance
+        self.cursors, self.run_keys = {}, set()
+
+    def tick(self, name):
+        repository = self.defs.get_repository_def()
+        with dg.build_sensor_context(
+            self.instance, self.cursors.get(name), repository_def=repository, resources=self.defs.resources
+        ) as context:
+            tick = self.defs.resolve_sensor_def(name).evaluate_tick(context)
+        self.cursors[name] = tick.cursor
+        return tick
+
+    def runs(self, name):
+        results = []
+        for request in self.tick(name).run_requests:
+            if request.run_key is None or request.run_key not in self.run_keys:
+                self.run_keys.add(request.run_key)
+                job = self.defs.resolve_job_def(request.job_name or self.defs.resolve_sensor_def(name).job_name)
+                results.append(
+                    job.execute_in_process(request.run_config, self.instance, raise_on_error=False, tags=request.tags)
+                )
+        return results
+
+
+def test_a_dropped_file_reaches_the_output_once(project, instance):
+    project.dataset("d.a", TABLE)
+    project.dataset("d.b", TABLE)
+    project.sql_job("copy", "select id + $add::int id from d.a", reads=["d.a"], writes=["d.b"], write_mode="append")
+    project.define("schedules", "arrivals", run="copy", on_new_files=["d.a", "d.b"], properties={"add": "10"})
+    daemon = Daemon(project, instance)
+    assert daemon.runs("landing_zones") == daemon.runs("arrivals") == []
+    project.drop("d.a", "a.csv", "id\n1\n")
+    project.drop("d.typo", "a.csv", "id\n1\n")
+    for _ in range(3):
+        daemon.runs("landing_zones")
+        daemon.runs("arrivals")
+    assert project.column("from d.b") == [11]
+    assert "d/typo/a.csv" in daemon.tick("landing_zones").skip_message
+    project.upload("d.a", "bad.csv", "id\nx\n", code=1)
+    assert daemon.runs("arrivals") == []
+
+
+def test_a_run_whose_process_died_is_finished_by_the_sensor(project, instance, monkeypatch):
+    project.dataset("d.a", TABLE)
+    project.workflow("w", {"name": "n", "type": "start_node"})
+    project.define("schedules", "arrivals", run="w", on_new_files=["d.a"])
+    project.upload("d.a", "a.csv", "id\n1\n")
+    daemon = Daemon(project, instance)
+    (request,) = daemon.tick("arrivals").run_requests
+    dead = instance.create_run_for_job(
+        daemon.defs.resolve_job_def("w"), tags=request.tags, status=dg.DagsterRunStatus.STARTED
+    )
+    instance.report_engine_event("started", dead)
+    assert daemon.runs("arrivals") == []
+    monkeypatch.setattr(liveness, "SILENCE_SECONDS", 0)
+    assert [run.success for _ in range(3) for run in daemon.runs("arrivals")] == [True]
+
+
+def test_a_reload_waits_for_its_marker(project, instance):
+    project.dataset("d.t", TABLE, update="reload")
+    project.upload("d.t", "old.csv", "id\n9\n")
+    daemon = Daemon(project, instance)
+    for name, content in (("a.csv", "id\n1\n"), ("b.csv", "id\n2\n"), ("_SUCCESS", "")):
+        assert project.column("from d.t") == [9]
+        project.drop("d.t", name, content)
+        daemon.runs("landing_zones")
+    assert project.column("from d.t") == [1, 2]
+
+
+def test_uploads_become_materializations_partitions_and_checks(project, instance):
+    project.dataset("d.t", {"id": "integer", "country": "varchar"}, partition_keys=["country"], classifications=["PII"])
+    project.upload("d.t", "a.csv", "id,country\n1,DE\n2,FR\n3,\n")
+    project.upload("d.t", "bad.csv", "id,country\nx,DE\n", code=1)
+    daemon = Daemon(project, instance)
+    *materializations, check = daemon.tick("lake_commits").asset_events
+    assert (
+        [event.partition for event in materializations]
+        == instance.get_dynamic_partitions("d__t")
+        == ["(null)", "DE", "FR"]
+    )
+    assert "preview" not in materializations[0].metadata
+    assert (check.passed, "bad.csv" in check.description) == (False, True)
+    assert not daemon.tick("lake_commits").asset_events
+    project.upload("d.t", "bad.csv", "id,country\n4,DE\n")
+    assert daemon.tick("lake_commits").asset_events[-1].passed
+
+
+class ScriptedTextract:
+    engine = "scripted"
+
+    def __init__(self, *errors):
+        self.errors, self.calls = list(errors), 0
+
+    def analyze(self, path, features):
+        self.calls += 1
+        if self.errors:
+            raise self.errors.pop(0)
+        return {"pages": [{"lines": ["text"]}]}
+
+
+@pytest.fixture
+def documents(project):
+    project.dataset("d.pdfs", file_type="pdf")
+    project.dataset("d.text", file_type="txt")
+    project.workflow("w", {"name": "read", "type": "textract", "source": "d.pdfs", "target": "d.text"})
+    project.upload("d.pdfs", "a.pdf", text_pdf(["alpha"]))
+    return project
+
+
+@pytest.mark.parametrize(("failures", "calls", "outputs"), [(2, 3, 1), (99, progress.MOST_ATTEMPTS, 0)])
+def test_a_transient_failure_is_retried_with_bounded_backoff(
+    documents, instance, monkeypatch, failures, calls, outputs
+):
+    service = ScriptedTextract(*[TransientError("throttled")] * failures)
+    daemon = Daemon(documents, instance, textract=service)
+    assert not daemon.defs.resolve_job_def("w").execute_in_process(instance=instance, raise_on_error=False).success
+    assert daemon.runs("transient_failures") == []
+    for hours in range(1, 9):
+        monkeypatch.setattr(
+            progress, "time", type("Clock", (), {"time": lambda hours=hours: time.time() + 3600 * hours})
+        )
+        daemon.runs("transient_failures")
+    assert (service.calls, len(documents.files("d.text"))) == (calls, outputs)
+
+
+def test_a_set_up_error_stops_the_node_and_marks_no_file(documents, instance):
+    for number in range(30):
+        documents.write(f"more/{number}.pdf", text_pdf([str(number)]))
+    documents("upload", "d.pdfs", documents.root / "more")
+    service = ScriptedTextract(*[SetupError("no credentials")] * 99)
+    job = build_definitions(documents.root, {"textract": service}).resolve_job_def("w")
+    assert not job.execute_in_process(instance=instance, raise_on_error=False).success
+    assert service.calls < 10
+    assert documents.run("w")["properties"]["read.files_processed"] == "31"

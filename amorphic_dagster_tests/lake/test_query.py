@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def project(project):
+    project.dataset("d.t", {"id": "integer", "note": "varchar"})
+    project.upload("d.t", "a.csv", 'id,note\n1,"a,\x1b[2J\rb"\n2,\n')
+    return project
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select * from read_text('{root}/amorphic.yaml')",
+        "select * from '{root}/incoming/a.csv'",
+        "select * from read_parquet('{root}/lake/tables/**/*.parquet')",
+        "select * from glob('{root}/*')",
+        "copy (select 1) to '{root}/leak.csv'",
+        "explain analyze copy (select 1) to '{root}/leak.csv'",
+        "select 1; copy (select 1) to '{root}/leak.csv'",
+        "attach '{root}/leak.csv'",
+        "set enable_external_access = true",
+        "delete from d.t",
+        "select * from tables",
+        "select getenv('HOME')",
+        "",
+    ],
+)
+def test_sql_reaches_datasets_and_nothing_else(project, sql):
+    assert project("query", sql.format(root=project.root), code=2).out == ""
+    assert not Path(project.root, "leak.csv").exists()
+    assert project.column("select count(*) from d.t") == [2]
+
+
+def test_formats_keep_every_value(project):
+    assert project("query", "select * from d.t", "--format", "csv").out == 'id,note\n1,"a,\x1b[2J\rb"\n2,\n'
+    assert "a,\\x1b[2J\\rb" in project("query", "select * from d.t").out
+    assert project.query("select sum(id) a, 0.0000001 a, [date '2024-01-02'] b from D.T") == [
+        {"a": 3, "a_2": "0.0000001", "b": ["2024-01-02"]}
+    ]
+
+
+def test_a_dataset_with_no_files_is_empty_and_an_unknown_one_is_named(project):
+    project.dataset("d.empty", {"x": "date"}, update="latest_record", record_keys="x", latest_record_indicator="x")
+    assert project("query", 'select * from d."empty"', "--format", "csv").out == "x\n"
+    assert "d.nope" in project("query", "select * from d.nope", code=2).err
+
+
+def test_a_query_that_fails_midway_is_an_error(project):
+    assert "Conversion" in project("query", "select note::integer from d.t", code=1).err

@@ -1,0 +1,203 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TABLE = {"id": "integer"}
+BOTH = {"reads": ["d.a"], "writes": ["d.b"]}
+COPY_NEW = "job.write('d.b', job.read('d.a', new_only=True))"
+
+
+@pytest.fixture
+def project(project):
+    project.dataset("d.a", TABLE)
+    project.dataset("d.b", TABLE)
+    project.upload("d.a", "1.csv", "id\n1\n")
+    return project
+
+
+def output(project):
+    return project.column("select id from d.b order by id")
+
+
+def failure(project, *arguments):
+    return project.run(*arguments, code=1)["properties"]["error"]
+
+
+@pytest.mark.parametrize(("write_mode", "expected"), [("overwrite", [3, 100]), ("append", [1, 3, 3, 100])])
+def test_a_total_follows_its_write_mode_and_leaves_other_files_alone(project, write_mode, expected):
+    project.sql_job("total", "select sum(id) as id from d.a;", write_mode=write_mode, **BOTH)
+    project.upload("d.b", "by-hand.csv", "id\n100\n")
+    project.run("total")
+    project.upload("d.a", "2.csv", "id\n2\n")
+    project.run("total")
+    project.run("total")
+    assert output(project) == expected
+
+
+def test_an_empty_result_replaces_the_last_one_and_arguments_stay_text(project):
+    sql = "select id from d.a where id::varchar = $wanted"
+    project.sql_job("pick", sql, write_mode="overwrite", arguments={"wanted": "${id}"}, **BOTH)
+    project.run("pick", "-p", "id=1")
+    assert output(project) == [1]
+    project.run("pick", "-p", "id=' or ''='")
+    assert output(project) == []
+    assert "the property 'id' is not set" in failure(project, "pick")
+
+
+def test_a_job_sees_only_the_datasets_that_it_declares(project):
+    project.sql_job("sql", "select * from d.a", writes=["d.b"])
+    project.python_job("script", "job.read('d.a')")
+    assert "d.a" in failure(project, "sql")
+    assert "add d.a to `reads`" in failure(project, "script")
+
+
+def test_new_only_takes_each_file_once_however_the_job_is_started(project):
+    project.python_job("copy", COPY_NEW, **BOTH)
+    project.workflow("w", {"name": "step", "type": "etl_job", "resource": "copy"})
+    project.run("copy")
+    project.upload("d.a", "2.csv", "id\n2\n")
+    project.run("w")
+    project.run("copy")
+    assert (output(project), len(project.files("d.b"))) == ([1, 2], 2)
+
+
+def test_runs_side_by_side_take_each_file_once(project):
+    project.python_job("copy", COPY_NEW + "\nimport time; time.sleep(1)", **BOTH)
+    runs = [subprocess.Popen(project.command("run", "copy")) for _ in range(2)]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert output(project) == [1]
+
+
+def test_a_corrected_file_stops_an_incremental_job_until_a_full_refresh(project):
+    project.python_job("copy", COPY_NEW, **BOTH)
+    project.run("copy")
+    project.upload("d.a", "1.csv", "id\n5\n", "--replace")
+    assert "--full-refresh" in failure(project, "copy")
+    assert output(project) == [1]
+    project.run("copy", "--full-refresh")
+    project.run("copy")
+    assert output(project) == [5]
+
+
+def test_turning_a_full_job_into_an_incremental_one_doubles_nothing(project):
+    project.python_job("copy", "job.write('d.b', job.read('d.a'))", write_mode="overwrite", **BOTH)
+    project.run("copy")
+    project.python_job("copy", COPY_NEW, **BOTH)
+    assert "--full-refresh" in failure(project, "copy")
+    assert output(project) == [1]
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("raise ValueError('boom')", "copy.py, line 6: ValueError: boom"),
+        ("print('last words'); raise SystemExit(3)", "exited with 3\nlast words"),
+        ("import os; os.kill(os.getpid(), 9)", "killed by signal 9"),
+        ("job.write('d.b', pd.DataFrame({'id': [1.5]}))", "row 1, column id: '1.5'"),
+    ],
+)
+def test_a_script_that_fails_after_writing_commits_nothing(project, ending, words):
+    project.python_job("copy", f"{COPY_NEW}\njob.properties['seen'] = 'yes'\n{ending}", **BOTH)
+    properties = project.run("copy", code=1)["properties"]
+    assert (words in properties["error"], "seen" in properties, output(project)) == (True, False, [])
+    project.python_job("copy", COPY_NEW, **BOTH)
+    project.run("copy")
+    assert output(project) == [1]
+
+
+@pytest.mark.parametrize(
+    ("script", "job", "target", "words"),
+    [
+        ("job.write('d.b', job.read('d.a'))", {}, {}, "write_mode"),
+        (COPY_NEW, {"write_mode": "overwrite"}, {}, "only its last increment"),
+        (COPY_NEW, {}, {"update": "reload"}, "only its last increment"),
+    ],
+)
+def test_a_write_that_would_double_or_drop_rows_fails(project, script, job, target, words):
+    project.dataset("d.b", TABLE, **target)
+    project.python_job("copy", script, **job, **BOTH)
+    assert words in failure(project, "copy")
+    assert project.files("d.b") == []
+
+
+def test_new_only_on_a_reload_dataset_reads_all_of_it(project):
+    project.dataset("d.a", TABLE, update="reload")
+    project.python_job("copy", COPY_NEW, write_mode="overwrite", **BOTH)
+    project.run("copy")
+    project.run("copy")
+    assert output(project) == [1]
+
+
+@pytest.mark.parametrize("kind", ["sql", "python"])
+def test_every_type_passes_through_a_job_unchanged(project, kind):
+    values = {
+        "smallint": "-5",
+        "bigint": "9007199254740995",
+        "real": "0.1",
+        "double precision": "0.30000000000000004",
+        "decimal(38,10)": "1234567890123456789012345678.0000000001",
+        "varchar": "00420",
+        "date": "0001-01-01",
+        "timestamp": "9999-12-31 23:59:59.999999",
+        "timestamptz": "2024-01-01 10:00:00+05:30",
+        "time": "10:00:00.25",
+        "timetz": "10:00:00-03:30",
+        "boolean": "false",
+    }
+    columns = {"id": "integer", **{f"c{number}": name for number, name in enumerate(values)}}
+    project.dataset("d.x", columns)
+    project.dataset("d.y", columns, update="reload", decimal_separator=",", null_values=["00420"])
+    project.upload("d.x", "a.csv", f"{','.join(columns)}\n1,{','.join(values.values())}\n2{',' * len(values)}\n")
+    define = project.sql_job if kind == "sql" else project.python_job
+    define("copy", "from d.x" if kind == "sql" else "job.write('d.y', job.read('d.x'))", reads=["d.x"], writes=["d.y"])
+    project.run("copy")
+    assert project.query("from d.y") == project.query("from d.x")
+    assert project.rows("select c1, c5 from d.y") == [(9007199254740995, "00420"), (None, None)]
+
+
+def test_a_script_handles_whole_files_arguments_and_properties(project):
+    project.dataset("d.notes", file_type="txt")
+    script = """
+        for file in job.files('d.a', new_only=True):
+            job.write_file('d.notes', f'{file.name}.txt', job.arguments['prefix'] + file.read_text())
+        job.properties['said'] = job.properties['greeting'] + ' ${env:HOME}'
+    """
+    project.python_job("notes", script, reads=["d.a"], writes=["d.notes"], arguments={"prefix": "no"})
+    project.workflow(
+        "w",
+        {"name": "write", "type": "etl_job", "resource": "notes", "arguments": {"prefix": "${workflow}:"}},
+        {"name": "loaded", "type": "file_load_validation"},
+        {"name": "tell", "type": "email", "to": "a@example.com", "subject": "s", "body": "${said}"},
+        properties={"greeting": "hello"},
+        graph={"write": {"success": ["loaded"]}, "loaded": {"success": ["tell"]}},
+    )
+    properties = project.run("w")["properties"]
+    assert project.contents("d.notes") == [("1.csv.txt", "w:id\n1\n")]
+    assert project.mails()[0].get_content().strip() == "hello ${env:HOME}"
+    assert (properties["loaded.total_number_of_files"], properties["loaded.number_of_completed_files"]) == ("1", "1")
+    (entry,) = json.loads(Path(properties["loaded.output_manifest_file"]).read_text())
+    assert (entry["dataset"], entry["name"], entry["status"]) == ("d.notes", "1.csv.txt", "completed")
+    assert project.run("w")["properties"]["loaded.total_number_of_files"] == "0"
+
+
+def test_validation_counts_a_rejected_write(project):
+    project.sql_job("bad", "select 'x' as id", writes=["d.b"])
+    nodes = [
+        {"name": "write", "type": "etl_job", "resource": "bad"},
+        {"name": "loaded", "type": "file_load_validation"},
+    ]
+    project.workflow("w", *nodes, graph={"write": {"failure": ["loaded"]}})
+    run = project.run("w", code=1)
+    assert (run["nodes"]["loaded"], run["properties"]["loaded.number_of_failed_files"]) == ("failure", "1")
+
+
+def test_a_secret_reaches_the_script_and_nothing_that_is_kept(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cr3t-value")
+    script = "token = job.arguments['token']\nprint(token)\nraise ValueError(f'{token} has {len(token)}')"
+    project.python_job("leaky", script, arguments={"token": "${env:TOKEN}"})
+    result = project.in_own_process("run", "leaky", "--json", code=1)
+    assert "${env:TOKEN} has 12" in result.json["properties"]["error"]
+    kept = [path for path in (project.root / "lake").rglob("*") if path.is_file() and b"s3cr3t" in path.read_bytes()]
+    assert (kept, "s3cr3t" in result.text) == ([], False)

@@ -1,5 +1,6 @@
 """Runs a workflow, job or schedule as a Dagster run, from this process."""
 
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,11 @@ class RunSummary:
     nodes: dict[str, str]
 
 
-def load_job(root: str, name: str) -> dg.JobDefinition:
-    """One job alone, which is all that a run and each of its step processes needs."""
+def load_job(root: str, name: str, launch_id: str) -> dg.JobDefinition:
+    """One job alone, which is all that a run and each of its step processes needs.
+
+    Dagster caches the result by these arguments, so `launch_id` makes each launch read the definitions afresh.
+    """
     project = runnable_project(Path(root))
     job = workflow_job(project, project.workflow_for(name), runnable_names(project)[name])
     return dg.Definitions(jobs=[job], resources=default_resources()).resolve_job_def(job.name)
@@ -45,7 +49,9 @@ def open_instance(home: Path) -> dg.DagsterInstance:
 def launch(project: Project, home: Path, name: str, options: dict[str, Any], resume: str | None = None) -> RunSummary:
     workflow = project.workflow_for(name)
     job = dg.build_reconstructable_job(
-        __name__, load_job.__name__, reconstructable_kwargs={"root": str(project.root), "name": workflow.name}
+        __name__,
+        load_job.__name__,
+        reconstructable_kwargs={"root": str(project.root), "name": workflow.name, "launch_id": uuid.uuid4().hex},
     )
     with open_instance(home) as instance, Lake(project) as lake:
         config: dict[str, Any] = {}

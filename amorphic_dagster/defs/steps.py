@@ -17,8 +17,6 @@ from amorphic_dagster.spec.nodes import Node
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
-_FROM_FAILURE_TAG = "dagster/is_resume_retry"
-
 
 def resource_keys(*nodes: Node) -> set[str]:
     return {LAKE, RUN_OPTIONS} | {node.type for node in nodes if node.type in BACKENDS}
@@ -33,6 +31,8 @@ def open_lake(context: dg.OpExecutionContext, project: Project) -> Iterator[Lake
 def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node: Node) -> Run:
     options: RunOptions = getattr(context.resources, RUN_OPTIONS)
     services = resource_keys(node) & BACKENDS.keys()
+    earlier = earlier_runs(context.instance, context.run)
+    repeated = context.instance.get_run_by_id(earlier[0]) if earlier else None
     return Run(
         id=context.run_id,
         lake=lake,
@@ -40,8 +40,8 @@ def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node:
         launcher=SubprocessLauncher(lake.project.root),
         log=context.log,
         services={name: open_service(getattr(context.resources, name), lake.project, name) for name in services},
-        earlier=earlier_runs(context.instance, context.run),
-        resuming=context.run.tags.get(_FROM_FAILURE_TAG) == "true" or RESUMES_TAG in context.run.tags,
+        earlier=earlier,
+        resuming=repeated is not None and not repeated.is_success,
         properties=options.properties,
         retry_failed=options.retry_failed,
         full_refresh=options.full_refresh,

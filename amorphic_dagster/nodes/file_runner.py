@@ -155,7 +155,7 @@ class _Runner:
                     reason = self.context.properties.without_secrets(str(error) or type(error).__name__)
                     progress.fail(item, reason, self.settings, transient=not isinstance(error, BadFile))
                     self.failures.append(f"{item.version.label}: {reason}")
-                self.counts.update(done=len(handled.made), calls=handled.new_result is not None)
+                self.counts.update(done=len(handled.made), calls=int(handled.new_result is not None))
         for version in unused:
             self.lake.storage.discard(version.location, version.table_location)
 

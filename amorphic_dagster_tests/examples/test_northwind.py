@@ -29,15 +29,16 @@ def test_northwind_gives_its_known_answers(project, public_data):
     project("upload", "shop.orders", public_data / "northwind/orders.csv")
     project("upload", "shop.lines", public_data / "northwind/order_details.csv")
     assert project.rows(
-        "select count(*), count_if(ship_postal_code similar to '0[0-9]+'), count(*) - count(shipped_date), sum(freight) "
-        "from shop.orders"
+        "select count(*), count_if(ship_postal_code similar to '0[0-9]+'), "
+        "count(*) - count(shipped_date), sum(freight) from shop.orders"
     ) == [(830, 61, 21, "64942.69")]
 
     flow = {"reads": ["shop.lines"], "writes": ["shop.revenue"], "write_mode": "overwrite"}
     project.sql_job("in_sql", "select sum(unit_price * quantity * (1 - discount)) as revenue from shop.lines", **flow)
     script = """
         lines = job.read('shop.lines')
-        job.write('shop.revenue', pd.DataFrame({'revenue': [(lines.unit_price * lines.quantity * (1 - lines.discount)).sum()]}))
+        revenue = (lines.unit_price * lines.quantity * (1 - lines.discount)).sum()
+        job.write('shop.revenue', pd.DataFrame({'revenue': [revenue]}))
     """
     project.python_job("in_python", script, **flow)
     nodes = [{"name": name, "type": "etl_job", "resource": name} for name in ("in_sql", "in_python")]

@@ -102,7 +102,7 @@ def test_a_renamed_node_doubles_nothing(project, extra, expected):
     assert (work(project), len(project.contents("d.text"))) == (expected, 1)
 
 
-def test_a_real_invoice_gives_its_text(project, public_data):
+def test_a_real_document_gives_its_text(project, public_data):
     project("upload", "d.pdfs", public_data / "textract-textractor/textractor-multipage-doc.pdf")
     project.run("w")
-    assert "Page 2" in dict(project.contents("d.text"))["textractor-multipage-doc.pdf-text.txt"]
+    assert "Page (2)" in dict(project.contents("d.text"))["textractor-multipage-doc.pdf-text.txt"]

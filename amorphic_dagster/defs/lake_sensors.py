@@ -20,8 +20,8 @@ from amorphic_dagster.lake.ledger.progress import retries_due
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 
-# The daemon looks no more often than this.
-TICK_SECONDS = 5
+# The daemon goes round every 5 seconds. An interval as long as that would miss every other round.
+TICK_SECONDS = 2
 LONGEST_BACKOFF_SECONDS = 900
 COMMITS_PER_TICK = 1000
 ALWAYS_ON: dict[str, Any] = {

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 ReplaceOption = Annotated[bool, typer.Option("--replace", help="Supersede the latest file of the same name.")]
 
+commands = typer.Typer()
+
 
 def _tell(verdict: "Verdict") -> None:
     version = verdict.version
@@ -43,6 +45,7 @@ def _exit_on_trouble(verdicts: "list[Verdict]") -> None:
         raise typer.Exit(1)
 
 
+@commands.command()
 def upload(
     context: typer.Context,
     dataset: DatasetArgument,
@@ -61,6 +64,7 @@ def upload(
         _exit_on_trouble(uploads.upload(intake, paths, pairs("--partition", partition), hold))
 
 
+@commands.command()
 def process(
     context: typer.Context, dataset: DatasetArgument, replace: ReplaceOption = False, project: ProjectOption = None
 ) -> None:
@@ -83,6 +87,7 @@ def process(
         raise typer.Exit(1)
 
 
+@commands.command()
 def files(
     context: typer.Context,
     dataset: DatasetArgument,
@@ -115,6 +120,7 @@ def _described(version: "Version") -> dict[str, Any]:
     }
 
 
+@commands.command()
 def download(
     context: typer.Context,
     dataset: DatasetArgument,

@@ -6,7 +6,19 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from amorphic_dagster.cli import file_commands, project_commands, query_command, run_command
+from amorphic_dagster.cli import (
+    catalog_commands,
+    file_commands,
+    history_commands,
+    infer_command,
+    lifecycle_commands,
+    model_commands,
+    project_commands,
+    quality_commands,
+    query_command,
+    run_command,
+    schedule_commands,
+)
 from amorphic_dagster.cli.common import ProjectOption, warn
 from amorphic_dagster.errors import AmorphicError
 
@@ -30,18 +42,20 @@ def _amorphic(project: ProjectOption = None) -> None:
     """Turn files into tables and results that you can trust."""
 
 
-for command in (
-    project_commands.init,
-    project_commands.check,
-    project_commands.dev,
-    file_commands.upload,
-    file_commands.process,
-    file_commands.files,
-    file_commands.download,
-    query_command.query,
-    run_command.run,
+for module in (
+    project_commands,
+    infer_command,
+    file_commands,
+    query_command,
+    run_command,
+    history_commands,
+    schedule_commands,
+    model_commands,
+    catalog_commands,
+    quality_commands,
+    lifecycle_commands,
 ):
-    app.command()(command)
+    app.add_typer(module.commands)
 
 
 def main() -> None:

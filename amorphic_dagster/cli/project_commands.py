@@ -14,7 +14,10 @@ from amorphic_dagster.errors import UsageError, counted
 
 LOOPBACK = "127.0.0.1"
 
+commands = typer.Typer()
 
+
+@commands.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     example: Annotated[str | None, typer.Option(metavar="NAME", help="Start from an example, such as orders.")] = None,
@@ -29,6 +32,7 @@ def init(
     say(f"Started a project in {folder}. {next_step}")
 
 
+@commands.command()
 def check(context: typer.Context, project: ProjectOption = None) -> None:
     """Report every error in the definitions, each with file and line."""
     from amorphic_dagster.planning.check import check_project
@@ -51,6 +55,7 @@ def check(context: typer.Context, project: ProjectOption = None) -> None:
     say(f"No errors in {', '.join(counted(len(items), kind) for kind, items in kinds.items())}.")
 
 
+@commands.command()
 def dev(
     context: typer.Context,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000,

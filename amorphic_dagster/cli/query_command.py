@@ -8,6 +8,8 @@ import typer
 from amorphic_dagster.cli import rendering
 from amorphic_dagster.cli.common import ProjectOption, open_lake
 
+commands = typer.Typer()
+
 
 class Format(StrEnum):
     table = "table"
@@ -15,6 +17,7 @@ class Format(StrEnum):
     json = "json"
 
 
+@commands.command()
 def query(
     context: typer.Context,
     sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, over tables named domain.name.")],

@@ -12,7 +12,10 @@ import typer
 from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, print_json, project_root, say
 from amorphic_dagster.cli.rendering import write_table
 
+commands = typer.Typer()
 
+
+@commands.command()
 def run(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow, job or schedule.")],

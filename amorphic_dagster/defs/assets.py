@@ -17,7 +17,8 @@ from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.nodes.execution import execute_node
 from amorphic_dagster.planning.health import checks_of, health
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.nodes import FileNode, Node
+from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
@@ -66,7 +67,7 @@ def _asset(project: Project, dataset: Dataset, name: str, group: str, sources: l
         deps=[dg.AssetDep(asset_key(project.datasets[source]), partition_mapping=mapping) for source in sources],
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
-        required_resource_keys=resource_keys(*(node for _, node in writers)),
+        required_resource_keys=resource_keys(project, *(node for _, node in writers)),
     )
     def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
         step = context.op_execution_context

@@ -1,26 +1,36 @@
 """The one entry point: a project's folder to Dagster's definitions."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from amorphic_dagster.defs.arrivals import arrival_sensor
 from amorphic_dagster.defs.assets import dataset_assets
+from amorphic_dagster.defs.catalog import catalog_definitions
+from amorphic_dagster.defs.housekeeping import housekeeping_definitions
 from amorphic_dagster.defs.lake_sensors import commit_sensor, landing_sensor, retry_sensor
 from amorphic_dagster.defs.loading import landing_job
 from amorphic_dagster.defs.names import runnable_names
-from amorphic_dagster.defs.resources import default_resources, options_config
+from amorphic_dagster.defs.quality import quality_definitions
+from amorphic_dagster.defs.resources import default_resources
+from amorphic_dagster.defs.schedules import schedule_definitions
 from amorphic_dagster.defs.workflows import workflow_job
 from amorphic_dagster.planning.check import runnable_project
-from amorphic_dagster.spec.nodes import FileNode
-from amorphic_dagster.spec.project import find_project
+from amorphic_dagster.spec.nodes.per_file import FileNode
+from amorphic_dagster.spec.project import Project, find_project
 
 
 def build_definitions(project: str | Path | None = None, resources: Mapping[str, Any] | None = None) -> dg.Definitions:
     """`resources` replaces the lake or a service by its key: `lake`, `textract`, `email`."""
-    loaded = runnable_project(find_project(project))
+    with warnings.catch_warnings():
+        # Dagster would warn once for each asset and sensor, about parameters that users cannot change.
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        return _definitions(runnable_project(find_project(project)), resources or {})
+
+
+def _definitions(loaded: Project, resources: Mapping[str, Any]) -> dg.Definitions:
     names = runnable_names(loaded)
     jobs = {
         name: workflow_job(loaded, loaded.workflow_for(name), names[name]) for name in (*loaded.workflows, *loaded.jobs)
@@ -31,18 +41,14 @@ def build_definitions(project: str | Path | None = None, resources: Mapping[str,
         workflow.name: jobs[workflow.name] for workflow, node in loaded.nodes() if isinstance(node, FileNode)
     }:
         sensors.append(retry_sensor(loaded, per_file))
-    for name, schedule in loaded.schedules.items():
-        if schedule.on_new_files:
-            sensors.append(arrival_sensor(loaded, schedule, names[name], jobs[schedule.run]))
-        elif name not in jobs:
-            config = options_config(properties=schedule.properties)
-            jobs[name] = workflow_job(loaded, loaded.workflow_for(name), names[name], config)
     assets, checks = dataset_assets(loaded)
-    return dg.Definitions(
+    core = dg.Definitions(
         assets=assets,
         asset_checks=checks,
         jobs=[*jobs.values(), loader],
         sensors=sensors,
-        resources=default_resources() | dict(resources or {}),
+        resources=default_resources() | dict(resources),
         executor=dg.in_process_executor,
     )
+    parts = (part(loaded) for part in (catalog_definitions, quality_definitions, housekeeping_definitions))
+    return dg.Definitions.merge(core, schedule_definitions(loaded, jobs), *parts)

@@ -13,6 +13,10 @@ LANDING_JOB = "load_landing_zones"
 LANDING_SENSOR = "landing_zones"
 COMMIT_SENSOR = "lake_commits"
 RETRY_SENSOR = "transient_failures"
+METRICS_JOB = "collect_metrics"
+QUALITY_SENSOR = "quality_checks"
+HOUSEKEEPING_JOB = "lake_housekeeping"
+RUN_MAIL_SENSOR = "run_mail"
 _REFUSED_BY_DAGSTER = (
     *keyword.kwlist,
     *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
@@ -33,7 +37,16 @@ def dagster_names(names: Iterable[str], reserved: Iterable[str] = ()) -> dict[st
 
 def runnable_names(project: Project) -> dict[str, str]:
     """The name in Dagster of each workflow, job and schedule."""
-    ours = (LANDING_JOB, LANDING_SENSOR, COMMIT_SENSOR, RETRY_SENSOR)
+    ours = (
+        LANDING_JOB,
+        LANDING_SENSOR,
+        COMMIT_SENSOR,
+        RETRY_SENSOR,
+        METRICS_JOB,
+        QUALITY_SENSOR,
+        HOUSEKEEPING_JOB,
+        RUN_MAIL_SENSOR,
+    )
     return dagster_names([*project.workflows, *project.jobs, *project.schedules], ours)
 
 

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import ValidationError
 
 from amorphic_dagster.errors import UsageError
-from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.parsing import explain
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from amorphic_dagster.defs import partitions
+from amorphic_dagster.defs.column_lineage import column_lineage
 from amorphic_dagster.defs.names import asset_key
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
@@ -77,7 +78,7 @@ def check_fields(item: Health) -> dict[str, Any]:
 def dataset_metadata(lake: Lake, dataset: Dataset) -> dict[str, Any]:
     with lake.ledger.read() as connection:
         totals = files.totals(connection, dataset.key)
-    metadata: dict[str, Any] = {"files": totals.files, "bytes": totals.size}
+    metadata: dict[str, Any] = {"files": totals.files, "bytes": totals.size} | column_lineage(lake.project, dataset)
     if dataset.columns:
         metadata["dagster/row_count"] = totals.rows
     table = f"{quoted(dataset.domain)}.{quoted(dataset.name)}"

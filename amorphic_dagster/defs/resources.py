@@ -6,7 +6,7 @@ import dagster as dg
 from pydantic import Field
 
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.services.backends import BACKENDS, chosen_backend
+from amorphic_dagster.services.backends import SERVICES, chosen_backend
 from amorphic_dagster.spec.project import Project
 
 LAKE = "lake"
@@ -37,7 +37,7 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 
 def default_resources() -> dict[str, Any]:
-    return {LAKE: LakeResource(), RUN_OPTIONS: RunOptions(), **{name: ServiceResource() for name in BACKENDS}}
+    return {LAKE: LakeResource(), RUN_OPTIONS: RunOptions(), **{name: ServiceResource() for name in SERVICES}}
 
 
 def open_service(resource: Any, project: Project, name: str) -> Any:

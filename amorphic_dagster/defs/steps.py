@@ -12,14 +12,13 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.nodes.context import Run
-from amorphic_dagster.services.backends import BACKENDS
-from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
 
-def resource_keys(*nodes: Node) -> set[str]:
-    return {LAKE, RUN_OPTIONS} | {node.type for node in nodes if node.type in BACKENDS}
+def resource_keys(project: Project, *nodes: Node) -> set[str]:
+    return {LAKE, RUN_OPTIONS} | {service for node in nodes for service in node.services(project)}
 
 
 @contextmanager
@@ -30,7 +29,7 @@ def open_lake(context: dg.OpExecutionContext, project: Project) -> Iterator[Lake
 
 def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node: Node) -> Run:
     options: RunOptions = getattr(context.resources, RUN_OPTIONS)
-    services = resource_keys(node) & BACKENDS.keys()
+    services = node.services(lake.project)
     earlier = earlier_runs(context.instance, context.run)
     repeated = context.instance.get_run_by_id(earlier[0]) if earlier else None
     return Run(

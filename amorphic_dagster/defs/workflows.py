@@ -20,7 +20,7 @@ from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.outcomes import Outcome
 from amorphic_dagster.nodes.execution import execute_node
 from amorphic_dagster.planning.backend_checks import backend_findings
-from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
@@ -69,7 +69,7 @@ def _node_op(project: Project, workflow: Workflow, node: Node, name: str) -> dg.
         ins={"after": dg.In(dg.Nothing)} if workflow.parents(node.name) else {},
         out=dg.Out(dg.Nothing),
         config_schema=config_schema(node),
-        required_resource_keys=resource_keys(node),
+        required_resource_keys=resource_keys(project, node),
         tags={"kind": node.type},
     )
     def run_node(context: dg.OpExecutionContext) -> Iterator[dg.Output[None]]:

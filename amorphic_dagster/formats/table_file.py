@@ -81,7 +81,9 @@ def _checked(
             if name in given:
                 constant = check_column(pa.array([given[name]]), column.sql_type, Conventions(".")).values[0]
             if column.name not in batch.columns:
-                arrays.append(pa.repeat(constant, batch.size))
+                arrays.append(
+                    pa.repeat(pa.scalar(None, schema.field(name).type) if constant is None else constant, batch.size)
+                )
                 continue
             raw = batch.columns[column.name]
             checked = check_column(raw, column.sql_type, conventions[column.name])

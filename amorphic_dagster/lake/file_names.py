@@ -27,6 +27,7 @@ class Identity:
     name: str
     partition: Mapping[str, str] = field(default_factory=dict)
     fault: str | None = None  # why a file cannot be loaded under this name
+    source: str | None = None  # where it came from, for the record
 
 
 def is_data(relative_path: str) -> bool:

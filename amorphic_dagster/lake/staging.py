@@ -1,15 +1,12 @@
 """Checks a file and stores its objects. Nothing is visible until a commit records the result."""
 
-import getpass
 import hashlib
-import os
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,8 +14,7 @@ import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.formats.batches import RowSource
-from amorphic_dagster.formats.csv_output import write_csv
-from amorphic_dagster.formats.delimited import DelimitedFile
+from amorphic_dagster.formats.readers import check_content, open_source, render_rows, rendering_extension
 from amorphic_dagster.formats.table_file import write_table
 from amorphic_dagster.formats.typed_rows import SavedRows, open_rows
 from amorphic_dagster.lake.file_names import Identity, escaped
@@ -26,6 +22,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version, partition_text
 from amorphic_dagster.lake.storage import storage_errors
+from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import fingerprint
 
@@ -67,19 +64,16 @@ class Stager:
     def content(self, identity: Identity, data: bytes) -> Staged:
         return self.file(identity, lambda copy: copy.write_bytes(data))
 
-    def stored(self, version: Version) -> Staged:
-        """Check a version that is already kept, such as a pending one."""
+    def stored(self, version: Version, may_lack: Collection[str] = ()) -> Staged:
+        """Check a version that is already kept. The columns in `may_lack` are null if the file does not have them."""
         with self.lake.local_copy(version.location) as path:
-            return self._check(version, path)
+            return self._check(version, path, may_lack)
 
     def rows(self, stem: str, saved: Path) -> Staged:
-        """Check a job's rows. Their original is a CSV rendering of the checked values, or of the refused ones."""
-        if self.dataset.file_type not in ("csv", "tsv", "others"):
-            raise BadFile(f"{self.dataset.ref} holds {self.dataset.file_type} files, not rows; use `job.write_file`")
+        """Check a job's rows. Their original is a rendering of the checked values, or of the refused ones."""
         if self.dataset.upload_keys and not self.dataset.columns:
             raise BadFile(f"{self.dataset.ref} has partition keys and no `columns`; use `job.write_file`")
-        extension, delimiter = ("tsv", "\t") if self.dataset.file_type == "tsv" else ("csv", ",")
-        identity, version_id = Identity(f"{stem}.{extension}"), uuid.uuid4().hex
+        identity, version_id = Identity(f"{stem}.{rendering_extension(self.dataset)}"), uuid.uuid4().hex
         with self._scratch_file() as original:
             original.touch()
             staged = Staged(self._describe(identity, original, version_id)).but(status="completed")
@@ -87,9 +81,9 @@ class Stager:
                 staged = self._tabulate(staged.version, SavedRows(saved, self.dataset))
             try:
                 with self._rows_of(staged.version, saved) as rows:
-                    write_csv(rows, original, delimiter)
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                staged = staged.but(status="failed", error=staged.version.error or f"the rows do not fit CSV: {error}")
+                    render_rows(rows, self.dataset, original)
+            except BadFile as error:
+                staged = staged.but(status="failed", error=staged.version.error or str(error))
             staged = staged.but(sha256=_sha256(original), size=original.stat().st_size, written_as_rows=True)
             self.lake.storage.put(original, staged.version.location)
             return staged
@@ -106,7 +100,7 @@ class Stager:
             yield pa.RecordBatchReader.from_batches(schema, (batch.rename_columns(names) for batch in batches))
 
     def _describe(self, identity: Identity, path: Path, version_id: str) -> Version:
-        now, user = time.time(), _user()
+        now, user = time.time(), current_user()
         # Amorphic's own layout: scripts recover a name by dropping the first three parts.
         base = re.sub(r"[\x00-\x1f\\]", "-", identity.name.rpartition("/")[2]).encode()[-150:].decode(errors="ignore")
         key = f"data/{self._folder}/upload_date={int(now)}/{user}_{version_id}_{int(now)}_{base}"
@@ -122,17 +116,24 @@ class Stager:
             uploaded_at=now,
             uploaded_by=user,
             producer=self.producer,
+            source=identity.source,
         )
 
     @property
     def _folder(self) -> str:
         return self.dataset.key.replace(".", "/")
 
-    def _check(self, version: Version, path: Path) -> Staged:
+    def _check(self, version: Version, path: Path, may_lack: Collection[str] = ()) -> Staged:
         given = version.partition_values
         if self.dataset.columns:
             supplied = [column.name for column in self.dataset.table_columns if column.name.lower() in given]
-            return self._tabulate(version, DelimitedFile(path, self.dataset, supplied))
+            return self._tabulate(
+                version, open_source(path, self.dataset, [*supplied, *may_lack], version.written_as_rows)
+            )
+        try:
+            check_content(path, self.dataset)
+        except BadFile as error:
+            return Staged(replace(version, status="failed", error=str(error)))
         values = [given.get(key.name.lower()) for key in self.dataset.ranked_partition_keys]
         partitions = {"/".join(map(escaped, values)): None} if values else {}
         return Staged(replace(version, status="completed", error=None), partitions=partitions)
@@ -157,12 +158,3 @@ class Stager:
 def _sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-@cache
-def _user() -> str:
-    try:
-        name = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        name = str(os.getuid())
-    return re.sub(r"[^A-Za-z0-9.-]", "-", name)[:32]

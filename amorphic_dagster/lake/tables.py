@@ -15,7 +15,8 @@ from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.storage import Storage
 from amorphic_dagster.spec.column_types import parse_type
-from amorphic_dagster.spec.dataset import TABULAR_TYPES, Dataset
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 
 
 @dataclass(frozen=True)

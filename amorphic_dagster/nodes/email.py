@@ -8,7 +8,7 @@ from amorphic_dagster.errors import TerminalError, shown
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.properties import NOT_SET, Properties
 from amorphic_dagster.services.mail import Mailer
-from amorphic_dagster.spec.nodes import EmailNode
+from amorphic_dagster.spec.nodes.mail import EmailNode
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
 

@@ -14,8 +14,8 @@ from amorphic_dagster.nodes.job_commit import JobCommit
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.scripting.exchange import Briefing, Journal, Read, Write
 from amorphic_dagster.spec.job import Job
-from amorphic_dagster.spec.nodes import EtlJobNode
-from amorphic_dagster.spec.project import Flow
+from amorphic_dagster.spec.nodes.base import Flow
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 
 LINES_IN_ERROR = 5
 
@@ -32,7 +32,7 @@ def run(node: EtlJobNode, context: NodeContext) -> NodeResult:
         if context.run.full_refresh and not context.run.accept_missing_inputs:
             _refuse_missing_inputs(context, flow)
         journal = (_run_sql if job.type == "sql" else _run_script)(context, job, flow, arguments, folder)
-        return JobCommit(context, job, flow, journal, lease, settings_key(project, node)).commit()
+        return JobCommit(context, job.name, job.write_mode, flow, journal, lease, settings_key(project, node)).commit()
 
 
 def _refuse_missing_inputs(context: NodeContext, flow: Flow) -> None:

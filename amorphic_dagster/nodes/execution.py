@@ -13,7 +13,8 @@ from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_o
 from amorphic_dagster.nodes import joins
 from amorphic_dagster.nodes.context import NodeContext, NodeResult, Run
 from amorphic_dagster.nodes.properties import Properties
-from amorphic_dagster.spec.nodes import FileLoadValidationNode, MarkerNode, Node
+from amorphic_dagster.spec.nodes.base import MarkerNode, Node
+from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
 from amorphic_dagster.spec.workflow import Workflow
 
 

@@ -7,7 +7,7 @@ from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.lake.ledger.commits import ADDED, Author
 from amorphic_dagster.lake.results import store_json
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.spec.nodes import FileLoadValidationNode
+from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
 
 # What became of a file when it was written, whatever another run has done to it since.
 _STATUS = {ADDED: "completed", "failed": "failed", "pending": "pending"}

@@ -21,7 +21,7 @@ from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.file_selection import select_work
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.spec.model import fingerprint
-from amorphic_dagster.spec.nodes import FileNode
+from amorphic_dagster.spec.nodes.per_file import FileNode
 
 LOG_EVERY_SECONDS = 10
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from amorphic_dagster.errors import TerminalError, listed
 from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.nodes.context import Run
-from amorphic_dagster.spec.nodes import FileNode
+from amorphic_dagster.spec.nodes.per_file import FileNode
 
 
 def select_work(progress: Progress, node: FileNode, settings: str, run: Run) -> list[Work]:

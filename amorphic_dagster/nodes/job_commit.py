@@ -19,15 +19,16 @@ from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.scripting.exchange import Journal, Write
 from amorphic_dagster.scripting.increments import refuse_corrected_input
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.job import Job
-from amorphic_dagster.spec.project import Flow
+from amorphic_dagster.spec.job import WriteMode
+from amorphic_dagster.spec.nodes.base import Flow
 from amorphic_dagster.spec.write_rules import Effect, Reading, write_effect
 
 
 @dataclass
 class JobCommit:
     context: NodeContext
-    job: Job
+    name: str  # of the job, or of a node that writes as a job does
+    write_mode: WriteMode | None
     flow: Flow
     journal: Journal
     lease: Lease
@@ -71,7 +72,7 @@ class JobCommit:
     def _effect(self, target: Dataset) -> Effect | None:
         if not any(write.dataset == target.key for write in self.journal.writes):
             return Effect.REPLACE_OWN if self._refreshing else None
-        effect = write_effect(f"the job '{self.job.name}'", self._reading, self.job.write_mode, target)
+        effect = write_effect(f"'{self.name}'", self._reading, self.write_mode, target)
         return Effect.REPLACE_OWN if self._refreshing else effect
 
     def _stage(self, write: Write, number: int) -> Staged:
@@ -79,7 +80,7 @@ class JobCommit:
         stager = Stager(self.context.lake, target, self._producer)
         if write.name:
             return stager.file(identify(target, write.name, {}), partial(shutil.move, write.path))
-        stem = f"{self.job.name}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{self.context.run.id[:8]}-{number}"
+        stem = f"{self.name}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{self.context.run.id[:8]}-{number}"
         return stager.rows(stem, Path(write.path))
 
     def _rejection(self, staged: list[Staged]) -> TerminalError:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from amorphic_dagster.lake.ledger.outcomes import Outcome
-from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.workflow import Edge, Workflow
 
 _EDGES_TAKEN = {"success": {"success"}, "failure": {"failure"}, "partial": {"success", "failure"}, "skipped": set()}

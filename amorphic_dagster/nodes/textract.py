@@ -3,7 +3,7 @@
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.file_runner import FileTask, run_per_file
 from amorphic_dagster.services.textract import Document, Textract
-from amorphic_dagster.spec.nodes import TextractNode
+from amorphic_dagster.spec.nodes.documents import TextractNode
 
 
 def run(node: TextractNode, context: NodeContext) -> NodeResult:

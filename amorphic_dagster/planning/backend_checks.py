@@ -3,30 +3,39 @@
 from collections.abc import Iterator
 
 from amorphic_dagster.errors import UsageError
-from amorphic_dagster.services.backends import BACKENDS, backend_name, chosen_backend
-from amorphic_dagster.spec.nodes import FileNode, Node
+from amorphic_dagster.services.backends import SERVICES, backend_name, chosen_backend
+from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.project import Project
 
 
 def backend_findings(project: Project, node: Node) -> Iterator[Finding]:
-    if node.type not in BACKENDS:
-        return
+    for service in node.services(project):
+        yield from _findings(project, node, service)
+
+
+def _findings(project: Project, node: Node, service: str) -> Iterator[Finding]:
     try:
-        backend = chosen_backend(project, node.type)
+        backend = chosen_backend(project, service)
     except UsageError as error:
         yield ("type",), str(error)
         return
 
     def lack(what: str, attribute: str) -> str:
-        others = [name for name, other in BACKENDS[node.type].items() if what in getattr(other, attribute)]
+        others = [name for name, other in SERVICES[service].backends.items() if what in getattr(other, attribute)]
         where = f"the {others[0]} backend does" if others else "no backend of this version does"
-        return f"the {backend_name(project, node.type)} backend of {node.type} does not handle {what}; {where}"
+        return f"the {backend_name(project, service)} backend of {service} does not handle {what}; {where}"
 
     for feature in getattr(node, "features", ()):
         if feature not in backend.features:
             yield ("features",), lack(feature, "features")
     if isinstance(node, FileNode):
         source = project.find_dataset(node.source)
-        if source and source.file_type in node.READS and source.file_type not in backend.file_types:
+        if (
+            source
+            and backend.file_types
+            and source.file_type in node.READS
+            and source.file_type not in backend.file_types
+        ):
             yield ("source",), lack(source.file_type, "file_types")

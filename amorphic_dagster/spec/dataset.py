@@ -1,27 +1,23 @@
 """A dataset: where files land, and the table that they make."""
 
-import codecs
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.column_types import ColumnType, parse_type
-from amorphic_dagster.spec.date_formats import to_strptime
+from amorphic_dagster.spec.dataset_catalog import CatalogKeys
+from amorphic_dagster.spec.dataset_quality import ColumnRules, QualityKeys, quality_findings
+from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.model import Model, OneOrMany, Texts, choice, matching
 from amorphic_dagster.spec.problems import Finding
 
-FileType = Literal["csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf", "jpg", "png", "mp3", "wav", "mp4", "others"]
 Update = Literal["append", "reload", "latest_record"]
 Target = Literal["s3", "s3athena", "lakeformation", "redshift", "auroramysql"]
 SameName = Literal["add", "replace"]
-ExtraColumns = Literal["reject", "ignore"]
-
-TABULAR_TYPES = ("csv", "tsv", "xlsx", "json", "parquet")
 MOST_COLUMNS = 1600
 # The query engine's own catalogs and schemas.
 RESERVED_DOMAINS = ("memory", "system", "temp", "information_schema", "pg_catalog")
@@ -32,32 +28,7 @@ ColumnName = Annotated[
 SqlName = Annotated[str, matching(r"[A-Za-z0-9_]{1,120}", "use up to 120 letters, digits and underscores")]
 
 
-def _known_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError(f"'{name}' is not a text encoding; try utf-8, utf-16, cp1252 or latin-1") from None
-    return codecs.lookup(name).name
-
-
-def _known_zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"'{name}' is not a time zone; write it like UTC or Europe/Berlin") from None
-
-
-def _one_character(delimiter: str) -> str:
-    delimiter = "\t" if delimiter.lower() in ("\\t", "tab") else delimiter
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError("a delimiter is one character, other than a quote or a line end")
-    return delimiter
-
-
-TimeZone = Annotated[str, AfterValidator(_known_zone)]
-
-
-class Column(Model):
+class Column(ColumnRules):
     name: ColumnName
     type: Annotated[str, AfterValidator(lambda text: str(parse_type(text)))]
     description: str = ""
@@ -78,30 +49,18 @@ def _named(key: Any) -> Any:
     return {"name": key} if isinstance(key, str) else key
 
 
-class Dataset(Model):
+class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
     ALIASES: ClassVar[Mapping[str, str]] = {
         "DatasetName": "name",
         "DatasetId": "id",
         "DomainName": "domain",
-        "DatasetDescription": "description",
-        "DataClassification": "classifications",
         "TableUpdate": "update",
         "TargetLocation": "target",
         "DatasetSchema": "columns",
-        "FileDelimiter": "delimiter",
-        "SkipFileHeader": "has_header",
     }
-    NO_EFFECT = (
-        "ConnectionType",
-        "DatasourceType",
-        "IsDataValidationEnabled",
-        "SerDe",
+    NO_EFFECT: ClassVar[tuple[str, ...]] = (
         "IsDataCleanupEnabled",
-        "IsDataProfilingEnabled",
         "LifeCyclePolicyStatus",
-        "MalwareDetectionOptions",
-        "SkipLZProcess",
-        "DataMetricsCollectionOptions",
         "IcebergTableOptions",
         "SortType",
         "DistType",
@@ -110,10 +69,6 @@ class Dataset(Model):
     name: SqlName
     domain: SqlName
     id: str | None = None
-    description: str = ""
-    classifications: Texts = ()
-    keywords: Texts = ()
-    file_type: Annotated[FileType, choice(FileType, jpeg="jpg", xls="xlsx", other="others")]
     update: Annotated[Update, choice(Update, update="latest_record")] = "append"
     target: Annotated[Target, choice(Target, lf="lakeformation")] | None = None
     columns: Annotated[tuple[Column, ...], Field(max_length=MOST_COLUMNS)] = ()
@@ -123,15 +78,6 @@ class Dataset(Model):
         str | None, BeforeValidator(lambda value: value.get("name") if isinstance(value, dict) else value)
     ] = None
     same_name: Annotated[SameName, choice(SameName)] | None = None
-
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
-    delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
-    has_header: bool = True
-    extra_columns: Annotated[ExtraColumns, choice(ExtraColumns)] = "reject"
-    null_values: Texts = ("",)
-    date_format: Annotated[str, AfterValidator(to_strptime)] | None = None
-    decimal_separator: Literal[".", ","] | None = None
-    timezone: TimeZone | None = None
 
     @property
     def ref(self) -> str:
@@ -168,10 +114,8 @@ class Dataset(Model):
             for name, times in Counter(item.name.lower() for item in getattr(self, field)).items():
                 if times > 1:
                     yield (field,), f"'{name}' appears {times} times; SQL ignores letter case"
-        if self.columns and self.file_type not in TABULAR_TYPES:
-            yield ("columns",), f"a {self.file_type} dataset holds files, not rows; remove `columns`"
-        elif self.columns and self.file_type not in ("csv", "tsv"):
-            yield ("file_type",), f"this version reads rows from csv and tsv only, not {self.file_type}"
+        yield from self.reading_findings(bool(self.columns))
+        yield from quality_findings(self)
         if self.target in ("redshift", "auroramysql"):
             yield ("target",), f"this version cannot publish to {self.target}; use s3athena"
         yield from self._record_findings()

@@ -8,9 +8,12 @@ from typing import Any, TypeVar
 from amorphic_dagster.spec.cross_checks import cross_check
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.documents import Document, read_document
+from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.job import Job
+from amorphic_dagster.spec.ml_model import MlModel
 from amorphic_dagster.spec.model import Model
-from amorphic_dagster.spec.nodes import NODE_TYPES, Node, node_type
+from amorphic_dagster.spec.nodes import NODE_TYPES, node_type
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.parsing import Origin, parse
 from amorphic_dagster.spec.problems import DefinitionError, Finding, Problem
 from amorphic_dagster.spec.project import SETTINGS_FILE, Project
@@ -47,6 +50,8 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("jobs", Job),
         loader.collect("workflows", Workflow),
         loader.collect("schedules", Schedule),
+        loader.collect("domains", Domain),
+        loader.collect("models", MlModel),
         loader.origins,
     )
     problems = [*loader.problems, *cross_check(project, loader.broken)]

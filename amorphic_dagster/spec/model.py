@@ -42,7 +42,7 @@ class Model(BaseModel):
 
     @classmethod
     def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A hook for Amorphic values whose shape differs from ours."""
+        """A hook for Amorphic values whose shape differs from ours. An override passes its result to `super()`."""
         return values
 
     @model_validator(mode="before")

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from amorphic_dagster.errors import UsageError, suggest
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.job import Job, job_producer
+from amorphic_dagster.spec.domain import Domain
+from amorphic_dagster.spec.job import Job
+from amorphic_dagster.spec.ml_model import MlModel
 from amorphic_dagster.spec.model import Model
-from amorphic_dagster.spec.nodes import EtlJobNode, FileNode, Node
+from amorphic_dagster.spec.nodes.base import Flow, Node
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.parsing import Origin
 from amorphic_dagster.spec.problems import KeyPath, Problem
 from amorphic_dagster.spec.schedule import Schedule
@@ -31,15 +34,6 @@ def find_project(given: str | Path | None = None) -> Path:
 
 
 @dataclass(frozen=True)
-class Flow:
-    """The datasets that a node reads and writes, and whose progress and output those are."""
-
-    producer: str | None = None
-    reads: tuple[Dataset, ...] = ()
-    writes: tuple[Dataset, ...] = ()
-
-
-@dataclass(frozen=True)
 class Project:
     root: Path
     settings: Settings
@@ -47,6 +41,8 @@ class Project:
     jobs: dict[str, Job]
     workflows: dict[str, Workflow]
     schedules: dict[str, Schedule]
+    domains: dict[str, Domain]
+    models: dict[str, MlModel]
     origins: dict[int, Origin] = field(repr=False)  # by id() of the definition: equal nodes stand in many places
 
     @property
@@ -70,8 +66,12 @@ class Project:
         known = [dataset.ref for dataset in self.datasets.values()]
         raise UsageError(f"'{reference}' is not a dataset; {suggest(reference, known)}")
 
+    def beside(self, definition: Model, path: str) -> Path:
+        """A path that a definition gives, which is relative to the definition's own file."""
+        return (self.root / self.origins[id(definition)].document.file).parent / path
+
     def script(self, job: Job) -> Path:
-        return (self.root / self.origins[id(job)].document.file).parent / job.script
+        return self.beside(job, job.script)
 
     def problem(self, definition: Model, where: KeyPath, message: str) -> Problem:
         return self.origins[id(definition)].problem(where, message)
@@ -92,14 +92,7 @@ class Project:
         raise UsageError(f"'{name}' is not a workflow, job or schedule; {suggest(name, known)}")
 
     def flow(self, workflow: Workflow, node: Node) -> Flow:
-        if isinstance(node, EtlJobNode):
-            job = self.jobs[node.resource]
-            reads, writes = tuple(map(self.dataset, job.reads)), tuple(map(self.dataset, job.writes))
-            return Flow(job_producer(job.name, node.id), reads, writes)
-        if isinstance(node, FileNode):
-            source, target = self.dataset(node.source), self.dataset(node.target)
-            return Flow(node.producer(workflow.name, source.key, target.key), (source,), (target,))
-        return Flow()
+        return node.flow(self, workflow.name)
 
     @cached_property
     def producers(self) -> dict[str, tuple[Workflow, Node]]:
@@ -122,3 +115,14 @@ class Project:
 
     def writers(self, dataset: Dataset) -> list[tuple[Workflow, Node]]:
         return self._writers.get(dataset.key, [])
+
+    def dependents(self, dataset: Dataset) -> list[str]:
+        """The definitions that would break without a dataset, such as `job revenue`."""
+        found = [
+            f"job {job.name}" for job in self.jobs.values() if dataset in map(self.dataset, job.reads + job.writes)
+        ]
+        for workflow, node in self.nodes():
+            flow = self.flow(workflow, node)
+            found += [f"workflow {workflow.name}"] * (dataset in flow.reads + flow.writes)
+        found += (f"schedule {s.name}" for s in self.schedules.values() if dataset in map(self.dataset, s.on_new_files))
+        return list(dict.fromkeys(found))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from amorphic_dagster.spec.dataset import TimeZone
+from amorphic_dagster.spec.dataset_reading import TimeZone
 from amorphic_dagster.spec.model import Model, Name, Texts
 from amorphic_dagster.spec.problems import Finding
 

@@ -6,7 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
+from amorphic_dagster.spec.job_settings import JobSettings
+from amorphic_dagster.spec.mail_settings import Email
 from amorphic_dagster.spec.model import Model, choice, matching
+from amorphic_dagster.spec.scanner_settings import ScannerSettings
 
 UI_URL_VARIABLE = "AMORPHIC_UI_URL"  # set by `dev`, which knows its port
 
@@ -22,12 +25,7 @@ class Services(Model):
         return getattr(self, service) or self.default
 
 
-class Email(Model):
-    backend: Literal["outbox"] = "outbox"
-    sender: str = "amorphic@localhost"
-
-
-class Settings(Model):
+class Settings(JobSettings, ScannerSettings):
     storage: (
         Annotated[str, matching(r"s3://[^/]+(/.*)?|(?!\w+://).+", "storage is a folder or s3://bucket/prefix")] | None
     ) = None

@@ -11,7 +11,7 @@ from pydantic import Field, SerializeAsAny
 
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.model import Model, Name, Texts
-from amorphic_dagster.spec.nodes import Node
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.problems import Finding
 
 EdgeKind = Literal["success", "failure"]

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from amorphic_dagster.lake.ledger import schema
 from amorphic_dagster.lake.ledger.database import in_chunks, upsert
 from amorphic_dagster.lake.ledger.files import Retirement, Version
+from amorphic_dagster.lake.users import current_user
 
 # The kinds of change that alter what a dataset holds. The others are `pending`, `failed` and `cleared`.
 ADDED = "added"
@@ -48,7 +49,9 @@ class Commit:
     def seq(self) -> int:
         """Taken at the first change, so that a commit which changes nothing wakes no reader."""
         seq = self._next(schema.head.c.seq)
-        self.connection.execute(schema.commits.insert(), {"seq": seq, "at": time.time(), **asdict(self.author)})
+        self.connection.execute(
+            schema.commits.insert(), {"seq": seq, "at": time.time(), "user": current_user(), **asdict(self.author)}
+        )
         return seq
 
     def _next(self, counter: sa.Column[int]) -> int:
@@ -75,7 +78,9 @@ class Commit:
         status = sa.case((table.c.status == "failed", "failed"), else_="deleted")
         for chunk in in_chunks(versions):
             ids = [version.id for version in chunk]
-            self.connection.execute(table.update().where(table.c.id.in_(ids)).values(status=status, retired=reason))
+            self.connection.execute(
+                table.update().where(table.c.id.in_(ids)).values(status=status, retired=reason, retired_at=time.time())
+            )
             self._log(reason, [version for version in chunk if version.status == "completed"])
             self._log("cleared", [version for version in chunk if version.status != "completed"])
 

@@ -39,6 +39,17 @@ class Version:
     rows: int | None = None
     table_location: str | None = None
     shape: str | None = None
+    rows_set_aside: int | None = None
+    set_aside_location: str | None = None
+    scan: str | None = None  # what the malware scan found, if there was one
+    source: str | None = None  # the path or URL that the file came from
+    retired_at: float | None = None
+    purged: bool = False  # its objects are gone, so it cannot be restored
+
+    @property
+    def derived_locations(self) -> tuple[str | None, ...]:
+        """The objects that can be made again from the original."""
+        return self.table_location, self.set_aside_location
 
     @property
     def partition_values(self) -> dict[str, str]:

@@ -21,6 +21,7 @@ commits = sa.Table(
     sa.Column("at", sa.Double, nullable=False),
     sa.Column("run_id", sa.Text),
     sa.Column("node", sa.Text),
+    sa.Column("user", sa.Text, nullable=False),
     sa.Index("commits_by_run", "run_id"),
 )
 
@@ -48,6 +49,12 @@ versions = sa.Table(
     sa.Column("rows", sa.BigInteger),
     sa.Column("table_location", sa.Text),
     sa.Column("shape", sa.Text),
+    sa.Column("rows_set_aside", sa.BigInteger),
+    sa.Column("set_aside_location", sa.Text),
+    sa.Column("scan", sa.Text),
+    sa.Column("source", sa.Text),
+    sa.Column("retired_at", sa.Double),
+    sa.Column("purged", sa.Boolean, nullable=False),
     sa.Index("versions_by_name", "dataset", "name"),
     sa.Index("versions_by_status", "dataset", "status", "arrival"),
     sa.Index("versions_by_file", "file_id"),
@@ -152,4 +159,31 @@ positions = sa.Table(
     metadata,
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("value", sa.Text, nullable=False),
+)
+
+file_tags = sa.Table(
+    "file_tags",
+    metadata,
+    sa.Column("file_id", sa.Text, primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Index("file_tags_by_tag", "tag"),
+)
+
+# Each definition that a dataset has been used with.
+definitions = sa.Table(
+    "definitions",
+    metadata,
+    sa.Column("dataset", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("definition", sa.JSON, nullable=False),
+)
+
+metrics = sa.Table(
+    "metrics",
+    metadata,
+    sa.Column("dataset", sa.Text, primary_key=True),
+    sa.Column("day", sa.Text, primary_key=True),
+    sa.Column("values", sa.JSON, nullable=False),
 )

@@ -23,6 +23,7 @@ def upgrade() -> None:
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=True),
         sa.Column("node", sa.Text(), nullable=True),
+        sa.Column("user", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("seq"),
     )
     op.create_index("commits_by_run", "commits", ["run_id"])
@@ -34,12 +35,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("consumer", "dataset"),
     )
     op.create_table(
+        "definitions",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("definition", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("dataset", "number"),
+    )
+    op.create_table(
         "derivations",
         sa.Column("output_id", sa.Text(), nullable=False),
         sa.Column("input_id", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("output_id", "input_id"),
     )
     op.create_index("derivations_by_input", "derivations", ["input_id"])
+    op.create_table(
+        "file_tags",
+        sa.Column("file_id", sa.Text(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("file_id", "tag"),
+    )
+    op.create_index("file_tags_by_tag", "file_tags", ["tag"])
     op.create_table(
         "head",
         sa.Column("seq", sa.BigInteger(), nullable=False),
@@ -53,6 +70,13 @@ def upgrade() -> None:
         sa.Column("pid", sa.Integer(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "metrics",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("values", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("dataset", "day"),
     )
     op.create_table(
         "outcomes",
@@ -115,6 +139,12 @@ def upgrade() -> None:
         sa.Column("rows", sa.BigInteger(), nullable=True),
         sa.Column("table_location", sa.Text(), nullable=True),
         sa.Column("shape", sa.Text(), nullable=True),
+        sa.Column("rows_set_aside", sa.BigInteger(), nullable=True),
+        sa.Column("set_aside_location", sa.Text(), nullable=True),
+        sa.Column("scan", sa.Text(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("retired_at", sa.Double(), nullable=True),
+        sa.Column("purged", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("versions_by_file", "versions", ["file_id"])

@@ -1,84 +1,21 @@
-"""The settings of each node type."""
+"""What the nodes that handle one file at a time share."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from amorphic_dagster.errors import UsageError, suggest
-from amorphic_dagster.spec.job import Arguments, WriteMode
-from amorphic_dagster.spec.model import Model, Name, OneOrMany, Texts, choice, squash
+from amorphic_dagster.errors import UsageError
+from amorphic_dagster.spec.job import WriteMode
+from amorphic_dagster.spec.model import Texts, choice
+from amorphic_dagster.spec.nodes.base import Flow, Node
 from amorphic_dagster.spec.problems import Finding
 
-Join = Literal["all", "any"]
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
 Mode = Literal["cdc", "all", "time_based", "selected"]
-TextractFeature = Literal["Text", "Forms", "Tables"]
-
-
-def _resource_name(resource: Any) -> Any:
-    return resource.get("Name", resource) if isinstance(resource, dict) else resource
-
-
-Resource = Annotated[str, BeforeValidator(_resource_name)]
-
-
-class Node(Model):
-    ALIASES: ClassVar[Mapping[str, str]] = {"NodeName": "name", "ModuleType": "type"}
-    # These shape the graph or say whose progress this is, so one run cannot change them.
-    FIXED: ClassVar[tuple[str, ...]] = ("name", "type", "id", "join", "description")
-    # These may hold ${property} and ${env:NAME}, which are filled in when the node runs.
-    TEMPLATED: ClassVar[tuple[str, ...]] = ()
-
-    name: Name
-    type: str
-    id: Name | None = None
-    description: str = ""
-    join: Annotated[Join, choice(Join)] = "all"
-
-    def findings(self) -> Iterator[Finding]:
-        """What is wrong between this node's own fields."""
-        yield from ()
-
-
-class MarkerNode(Node):
-    """Marks where a workflow starts or ends, and does nothing."""
-
-
-class EtlJobNode(Node):
-    """Runs a job and commits what it writes."""
-
-    FIXED = (*Node.FIXED, "resource")
-    TEMPLATED = ("arguments",)
-    ALIASES: ClassVar[Mapping[str, str]] = {"input_configurations": "arguments"}
-
-    resource: Resource
-    arguments: Arguments = Field(default_factory=dict, description="Added to the job's own arguments.")
-
-
-class FileLoadValidationNode(Node):
-    """Counts the files that the job before it wrote in this run, and fails if any was rejected."""
-
-    timeout: float = Field(default=60, gt=0, description="Minutes to wait for pending files.")
-
-
-class EmailNode(Node):
-    """Sends one mail."""
-
-    TEMPLATED = ("to", "subject", "body")
-    ALIASES: ClassVar[Mapping[str, str]] = {
-        "email_recipient": "to",
-        "email_to": "to",
-        "email_subject": "subject",
-        "email_body": "body",
-        "EmailRecipient": "to",
-        "EmailSubject": "subject",
-        "EmailBody": "body",
-    }
-
-    to: Texts = Field(min_length=1, description="Addresses, or a property that holds them.")
-    subject: str
-    body: str
 
 
 class FileNode(Node):
@@ -129,6 +66,16 @@ class FileNode(Node):
         """The name under which the ledger keeps this node's progress and output."""
         return f"node:{workflow}:{self.id or self.name}:{source_key}:{target_key}"
 
+    def flow(self, project: "Project", workflow: str) -> Flow:
+        source, target = project.dataset(self.source), project.dataset(self.target)
+        return Flow(self.producer(workflow, source.key, target.key), (source,), (target,))
+
+    def services(self, project: "Project") -> tuple[str, ...]:
+        return (self.type,)
+
+    def shaped_by(self, project: "Project") -> Any:
+        return self.result_settings()
+
     def findings(self) -> Iterator[Finding]:
         if self.mode == "selected" and not self.files:
             yield ("mode",), "`mode: selected` needs `files`"
@@ -158,33 +105,3 @@ def _instant(text: str, time_of_bare_date: str) -> datetime:
     except ValueError:
         raise UsageError(f"'{text}' is not a time; write it like 2026-01-05 or 2026-01-05T09:00:00Z") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-class TextractNode(FileNode):
-    """Extracts the text of each document."""
-
-    READS = ("pdf", "jpg", "png")
-
-    features: Annotated[tuple[Annotated[TextractFeature, choice(TextractFeature)], ...], OneOrMany] = Field(
-        default=("Text",), min_length=1, description="What to extract."
-    )
-
-    def output_types(self) -> set[str]:
-        return {{"Text": "txt", "Forms": "json", "Tables": "csv"}[feature] for feature in self.features}
-
-
-NODE_TYPES: dict[str, type[Node]] = {
-    "start_node": MarkerNode,
-    "end_node": MarkerNode,
-    "etl_job": EtlJobNode,
-    "file_load_validation": FileLoadValidationNode,
-    "email": EmailNode,
-    "textract": TextractNode,
-}
-
-
-def node_type(spelling: str) -> str:
-    for name in NODE_TYPES:
-        if squash(name) == squash(spelling):
-            return name
-    raise ValueError(f"'{spelling}' is not a node type of this version; {suggest(spelling, NODE_TYPES)}")

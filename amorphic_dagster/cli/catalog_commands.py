@@ -1,0 +1,5 @@
+"""The catalog."""
+
+import typer
+
+commands = typer.Typer()

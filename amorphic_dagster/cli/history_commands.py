@@ -1,0 +1,5 @@
+"""Past runs and their logs."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`infer`."""
+
+import typer
+
+commands = typer.Typer()

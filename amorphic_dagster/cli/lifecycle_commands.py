@@ -1,0 +1,5 @@
+"""Deleting, restoring and mending."""
+
+import typer
+
+commands = typer.Typer()

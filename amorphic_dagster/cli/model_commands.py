@@ -1,0 +1,5 @@
+"""Machine-learning models."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Quality rules."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Schedules."""
+
+import typer
+
+commands = typer.Typer()

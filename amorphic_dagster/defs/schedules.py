@@ -1,0 +1,24 @@
+"""Schedules, as Dagster's schedules, sensors and jobs."""
+
+from collections.abc import Mapping
+
+import dagster as dg
+
+from amorphic_dagster.defs.arrivals import arrival_sensor
+from amorphic_dagster.defs.names import runnable_names
+from amorphic_dagster.defs.resources import options_config
+from amorphic_dagster.defs.workflows import workflow_job
+from amorphic_dagster.spec.project import Project
+
+
+def schedule_definitions(project: Project, jobs: Mapping[str, dg.JobDefinition]) -> dg.Definitions:
+    """`jobs` holds the job of everything that a schedule can run."""
+    names = runnable_names(project)
+    sensors, on_demand = [], []
+    for name, schedule in project.schedules.items():
+        if schedule.on_new_files:
+            sensors.append(arrival_sensor(project, schedule, names[name], jobs[schedule.run]))
+        elif name not in jobs:
+            config = options_config(properties=schedule.properties)
+            on_demand.append(workflow_job(project, project.workflow_for(name), names[name], config))
+    return dg.Definitions(jobs=on_demand, sensors=sensors)

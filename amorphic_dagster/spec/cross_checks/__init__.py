@@ -1,0 +1,24 @@
+"""The errors that only show between definitions."""
+
+from amorphic_dagster.spec.cross_checks import (
+    child_workflows,
+    domains,
+    inference,
+    jobs,
+    names,
+    per_file,
+    schedules,
+    transforms,
+    views,
+)
+from amorphic_dagster.spec.cross_checks.checker import Checker
+from amorphic_dagster.spec.problems import Problem
+from amorphic_dagster.spec.project import Project
+
+
+def cross_check(project: Project, broken: set[str]) -> list[Problem]:
+    checker = Checker(project, broken)
+    for module in (names, domains, views, jobs, per_file, transforms, inference, child_workflows, schedules):
+        for rule in module.RULES:
+            rule(checker)
+    return checker.problems

@@ -1,0 +1,18 @@
+"""The settings of each node type."""
+
+from amorphic_dagster.errors import suggest
+from amorphic_dagster.spec.model import squash
+from amorphic_dagster.spec.nodes import base, child_workflow, documents, inference, jobs, mail, transforms
+
+NODE_TYPES = {
+    name: model
+    for module in (base, jobs, mail, child_workflow, transforms, inference, documents)
+    for name, model in module.TYPES.items()
+}
+
+
+def node_type(spelling: str) -> str:
+    for name in NODE_TYPES:
+        if squash(name) == squash(spelling):
+            return name
+    raise ValueError(f"'{spelling}' is not a node type of this version; {suggest(spelling, NODE_TYPES)}")

@@ -1,0 +1,68 @@
+"""What every node has."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator
+
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import Model, Name, choice
+from amorphic_dagster.spec.problems import Finding
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
+Join = Literal["all", "any"]
+
+
+def _resource_name(resource: Any) -> Any:
+    return resource.get("Name", resource) if isinstance(resource, dict) else resource
+
+
+Resource = Annotated[str, BeforeValidator(_resource_name)]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The datasets that a node reads and writes, and whose progress and output those are."""
+
+    producer: str | None = None
+    reads: tuple[Dataset, ...] = ()
+    writes: tuple[Dataset, ...] = ()
+
+
+class Node(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {"NodeName": "name", "ModuleType": "type"}
+    # These shape the graph or say whose progress this is, so one run cannot change them.
+    FIXED: ClassVar[tuple[str, ...]] = ("name", "type", "id", "join", "description")
+    # These may hold ${property} and ${env:NAME}, which are filled in when the node runs.
+    TEMPLATED: ClassVar[tuple[str, ...]] = ()
+
+    name: Name
+    type: str
+    id: Name | None = None
+    description: str = ""
+    join: Annotated[Join, choice(Join)] = "all"
+
+    def findings(self) -> Iterator[Finding]:
+        """What is wrong between this node's own fields."""
+        yield from ()
+
+    def flow(self, project: "Project", workflow: str) -> Flow:
+        return Flow()
+
+    def services(self, project: "Project") -> tuple[str, ...]:
+        """The services that this node calls, by the keys of their Dagster resources."""
+        return ()
+
+    def shaped_by(self, project: "Project") -> Any:
+        """All that shapes this node's results. Files finished under anything else show as stale."""
+        return None
+
+
+class MarkerNode(Node):
+    """Marks where a workflow starts or ends, and does nothing."""
+
+
+TYPES: dict[str, type[Node]] = {"start_node": MarkerNode, "end_node": MarkerNode}

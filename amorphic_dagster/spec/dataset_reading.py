@@ -2,19 +2,30 @@
 
 import codecs
 from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from amorphic_dagster.spec.date_formats import to_strptime
-from amorphic_dagster.spec.model import Model, Texts, choice
+from amorphic_dagster.spec.model import Model, Texts, choice, fingerprint
 from amorphic_dagster.spec.problems import Finding
 
 FileType = Literal["csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf", "jpg", "png", "mp3", "wav", "mp4", "others"]
 ExtraColumns = Literal["reject", "ignore"]
 
 TABULAR_TYPES = ("csv", "tsv", "xlsx", "json", "parquet")
+GRID_TYPES = ("csv", "tsv", "xlsx")
+MOST_SKIPPED_ROWS = 10_000
+
+# The keys that can change a value, with the file types that they apply to. `extra_columns` only accepts or rejects.
+_CHANGE_VALUES = {
+    "encoding": ("csv", "tsv", "json"),
+    "delimiter": ("csv", "tsv"),
+    "sheet": ("xlsx",),
+    **dict.fromkeys(("has_header", "skip_header_row_count", "skip_footer_row_count"), GRID_TYPES),
+    **dict.fromkeys(("header_names", "null_values", "date_format", "decimal_separator", "timezone"), TABULAR_TYPES),
+}
 
 
 def _known_encoding(name: str) -> str:
@@ -40,6 +51,7 @@ def _one_character(delimiter: str) -> str:
 
 
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
+RowCount = Annotated[int, Field(ge=0, le=MOST_SKIPPED_ROWS)]
 
 
 class ReadingKeys(Model):
@@ -49,15 +61,52 @@ class ReadingKeys(Model):
     file_type: Annotated[FileType, choice(FileType, jpeg="jpg", xls="xlsx", other="others")]
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
+    sheet: str | None = None
     has_header: bool = True
+    header_names: dict[str, str] = Field(default_factory=dict)  # from a column to what files call it
+    skip_header_row_count: RowCount = 0
+    skip_footer_row_count: RowCount | None = None  # 0 says that a last row which looks like a total is data
     extra_columns: Annotated[ExtraColumns, choice(ExtraColumns)] = "reject"
     null_values: Texts = ("",)
     date_format: Annotated[str, AfterValidator(to_strptime)] | None = None
     decimal_separator: Literal[".", ","] | None = None
     timezone: TimeZone | None = None
 
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for key in ("SkipRowCount", "skip_row_count"):
+            counts = values.pop(key, None) or {}
+            if not isinstance(counts, Mapping) or not {str(end).lower() for end in counts} <= {"header", "footer"}:
+                raise ValueError(f"write {key} like {{header: 1, footer: 2}}")
+            for end, count in counts.items():
+                field = f"skip_{end.lower()}_row_count"
+                if field in values:
+                    raise ValueError(f"'{key}' sets '{field}' a second time; keep one of them")
+                if count not in (0, "0", "", None):
+                    values[field] = count
+        return super().reshape(values)
+
+    def reading_fingerprint(self) -> str:
+        """Changes when a file that has loaded could give other values. A new key at its default changes nothing."""
+        changed = {
+            key: getattr(self, key)
+            for key, file_types in _CHANGE_VALUES.items()
+            if self.file_type in file_types
+            and getattr(self, key) != ReadingKeys.model_fields[key].get_default(call_default_factory=True)
+        }
+        if "null_values" in changed:
+            changed["null_values"] = sorted({"", *self.null_values}) if self.null_values else []
+        if not self.skip_footer_row_count:
+            changed.pop("skip_footer_row_count", None)
+        return fingerprint(changed)[:16]
+
     def reading_findings(self, has_columns: bool) -> Iterator[Finding]:
         if has_columns and self.file_type not in TABULAR_TYPES:
             yield ("columns",), f"a {self.file_type} dataset holds files, not rows; remove `columns`"
         elif has_columns and self.file_type not in ("csv", "tsv"):
             yield ("file_type",), f"this version reads rows from csv and tsv only, not {self.file_type}"
+        if self.sheet is not None and self.file_type != "xlsx":
+            yield ("sheet",), f"a {self.file_type} file has no sheets; remove `sheet`"
+        for key in ("skip_header_row_count", "skip_footer_row_count"):
+            if getattr(self, key) and self.file_type not in GRID_TYPES:
+                yield (key,), f"rows are skipped in csv, tsv and xlsx files only, not in {self.file_type}"

@@ -8,6 +8,8 @@ import dagster as dg
 
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger.outcomes import outcomes_of
+from amorphic_dagster.spec.workflow import Workflow
 
 # On a run that a sensor started to finish an interrupted one.
 RESUMES_TAG = "amorphic/resumes"
@@ -42,3 +44,13 @@ def is_going(instance: dg.DagsterInstance, lake: Lake, run: dg.DagsterRun) -> bo
 def latest_run(instance: dg.DagsterInstance, sensor: str, job: str | None = None) -> dg.DagsterRun | None:
     runs = instance.get_runs(dg.RunsFilter(job_name=job, tags={"dagster/sensor_name": sensor}), limit=1)
     return runs[0] if runs else None
+
+
+def was_cut_short(lake: Lake, workflow: Workflow, run: dg.DagsterRun) -> bool:
+    """Whether a run failed before all its nodes were decided, as when a process was killed."""
+    if not run.is_failure:
+        return False
+    with lake.ledger.read() as connection:
+        decided = {outcome.node for outcome in outcomes_of(connection, [run.run_id]) if outcome.status != "started"}
+    # A child workflow is decided only after all its own nodes.
+    return any(node.name not in decided for node in workflow.nodes)

@@ -31,6 +31,7 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
     """What `amorphic run` takes as options."""
 
     properties: dict[str, str] = Field(default={}, description="Added to the workflow's own properties.")
+    arguments: dict[str, str] = Field(default={}, description="Added to the arguments of the run's jobs.")
     retry_failed: bool = Field(default=False, description="Try the files that failed for good once more.")
     full_refresh: bool = Field(default=False, description="Forget progress, and replace what was made.")
     accept_missing_inputs: bool = Field(default=False, description="Refresh even if some inputs are gone.")

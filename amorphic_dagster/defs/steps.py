@@ -42,6 +42,7 @@ def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node:
         earlier=earlier,
         resuming=repeated is not None and not repeated.is_success,
         properties=options.properties,
+        arguments=options.arguments,
         retry_failed=options.retry_failed,
         full_refresh=options.full_refresh,
         accept_missing_inputs=options.accept_missing_inputs,

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.outcomes import NodeStatus, Outcome
+from amorphic_dagster.nodes.node_logs import Stream, keep_line, log_file
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.spec.workflow import Workflow
 
@@ -31,6 +32,7 @@ class Run:
     earlier: Sequence[str] = ()  # the run that this one re-executes, then that run's, and so on
     resuming: bool = False  # keep what succeeded in those
     properties: Mapping[str, str] = field(default_factory=dict)
+    arguments: Mapping[str, str] = field(default_factory=dict)  # for its jobs, over their own and their nodes'
     retry_failed: bool = False
     full_refresh: bool = False
     accept_missing_inputs: bool = False
@@ -46,6 +48,11 @@ class NodeContext:
     @property
     def lake(self) -> Lake:
         return self.run.lake
+
+    def output(self, stream: Stream, line: str, echo: bool = True) -> None:
+        """Show a line without its secrets, and keep it for `amorphic logs`. Any thread may call this."""
+        path = log_file(self.lake.project, self.run.id, str(self.author.node))
+        keep_line(path, stream, self.properties.without_secrets(line), echo)
 
 
 @dataclass(frozen=True)

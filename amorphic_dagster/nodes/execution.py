@@ -12,6 +12,7 @@ from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_outcome
 from amorphic_dagster.nodes import joins
 from amorphic_dagster.nodes.context import NodeContext, NodeResult, Run
+from amorphic_dagster.nodes.interruptions import TimedOut, interruptible
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.spec.nodes.base import MarkerNode, Node
 from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
@@ -84,7 +85,10 @@ def _attempt(context: NodeContext, settings: Callable[[], Node]) -> NodeResult:
             return NodeResult("nothing to do")
         # Each type is the module of its name, imported only when needed.
         run: Callable[[Any, NodeContext], NodeResult] = import_module(f"{__package__}.{node.type}").run
-        return run(node, context)
+        with interruptible(node.timeout and node.timeout * 60):
+            return run(node, context)
+    except TimedOut:
+        return NodeResult("timed out", status="failure")
     except (AmorphicError, OSError) as error:
         return NodeResult(str(error), status="failure")
     except Exception as error:

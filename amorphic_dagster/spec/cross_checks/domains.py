@@ -1,5 +1,37 @@
 """Domains and their tenants."""
 
-from amorphic_dagster.spec.cross_checks.checker import Rule
+from contextlib import suppress
 
-RULES: tuple[Rule, ...] = ()
+from amorphic_dagster.errors import UsageError
+from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
+from amorphic_dagster.spec.tenants import Tenants
+
+
+def _domains_are_defined_once(check: Checker) -> None:
+    first: dict[str, str] = {}
+    for domain in check.project.domains.values():
+        if (other := first.setdefault(domain.name.lower(), domain.name)) != domain.name:
+            check.report(domain, ("name",), f"'{domain.name}' is also defined as '{other}'; SQL ignores letter case")
+
+
+def _jobs_stay_in_one_tenant(check: Checker) -> None:
+    tenants = Tenants(check.project)
+    for job in check.project.jobs.values():
+        reads, writes = (list(filter(None, map(check.project.find_dataset, refs))) for refs in (job.reads, job.writes))
+        if reason := tenants.crossing([*reads, *writes]):
+            check.report(job, ("reads" if tenants.crossing(reads) else "writes",), reason)
+
+
+def _nodes_stay_in_one_tenant(check: Checker) -> None:
+    tenants = Tenants(check.project)
+    for workflow, node in check.project.nodes():
+        if isinstance(node, EtlJobNode):
+            continue
+        with suppress(UsageError, KeyError):  # a reference to nothing, which another rule reports
+            flow = check.project.flow(workflow, node)
+            if reason := tenants.crossing([*flow.reads, *flow.writes]):
+                check.report(node, ("name",), reason)
+
+
+RULES: tuple[Rule, ...] = (_domains_are_defined_once, _jobs_stay_in_one_tenant, _nodes_stay_in_one_tenant)

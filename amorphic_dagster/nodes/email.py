@@ -1,48 +1,60 @@
 """The `email` node."""
 
-import re
-from email.message import EmailMessage
-from email.utils import formataddr, formatdate, getaddresses, make_msgid
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from amorphic_dagster.errors import TerminalError, shown
+from amorphic_dagster.errors import AmorphicError, listed
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.commits import position
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.properties import NOT_SET, Properties
-from amorphic_dagster.services.mail import Mailer
+from amorphic_dagster.nodes.mail_attachments import read_attachments
+from amorphic_dagster.nodes.mail_text import fill_mail, with_note
+from amorphic_dagster.services.mail import Mailer, PartlySent
+from amorphic_dagster.services.mail.messages import Mail, compose
+from amorphic_dagster.spec.addresses import mailbox
 from amorphic_dagster.spec.nodes.mail import EmailNode
-
-_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
 
 
 def run(node: EmailNode, context: NodeContext) -> NodeResult:
-    properties = context.properties
-    recipients = [address for field in node.to for address in _addresses(_text(field, properties))]
-    if not recipients:
-        raise TerminalError(f"there is no recipient: {', '.join(node.to)} is empty or not set")
-    message = EmailMessage()
-    message["From"] = context.lake.project.settings.email.sender
-    message["To"] = ", ".join(dict.fromkeys(recipients))
-    # A line break would start another header, and `=?` an encoded word, which may hold one.
-    message["Subject"] = " ".join(_text(node.subject, properties).split()).replace("=?", "= ?")
-    message["Date"] = formatdate(usegmt=True)
-    message["Message-ID"] = make_msgid(domain="amorphic.invalid")
-    message.set_content(_text(node.body, properties))
-    mailer: Mailer = context.run.services["email"]
-    mailer.send(message)
-    return NodeResult(f"sent to {message['To']}")
+    run = context.run
+    whole = fill_mail(node, run.workflow, context.properties)
+    attempts = [run.id, *(run.earlier if run.resuming else ())]
+    mail = whole.without(already_reached(context.lake, attempts, str(context.author.node)))
+    if not mail.mailboxes:
+        return NodeResult(f"already sent to {listed(whole.mailboxes)}")
+    message = compose(context.lake.project.settings.email.sender, _with_attachments(mail, node, context))
+    mailer: Mailer = run.services["email"]
+    try:
+        mailer.send(message)
+    except PartlySent as error:
+        _record(context, map(mailbox, error.reached))
+        raise
+    _record(context, mail.mailboxes)
+    return NodeResult(f"sent to {listed(mail.mailboxes)}")
 
 
-def _text(field: str, properties: Properties) -> str:
-    return properties.get(field) if field in properties else properties.fill(field)
+def already_reached(lake: Lake, run_ids: Sequence[str], node: str) -> set[str]:
+    """Who has a node's mail from one of these runs, even if the node then failed or its process died."""
+    with lake.ledger.read() as connection:
+        return {box for run_id in run_ids for box in json.loads(position(connection, _key(run_id, node)) or "[]")}
 
 
-def _addresses(text: str) -> list[str]:
-    """One address, or several as `a@x, b@x` or, as Amorphic has it, `['a@x', 'b@x']`."""
-    text = text.replace(NOT_SET, "").strip()
-    if text.startswith("[") and text.endswith("]"):
-        text = ",".join(item.strip().strip("'\"") for item in text[1:-1].split(","))
-    if not (text := text.replace(";", ",").strip(", ")):
-        return []
-    found = getaddresses([text])
-    if len(text.splitlines()) > 1 or "=?" in text or not all(_ADDRESS.fullmatch(address) for _, address in found):
-        raise TerminalError(f"{shown(text)} is neither a list of mail addresses nor the name of a property")
-    return [formataddr(pair) for pair in found]
+def _record(context: NodeContext, mailboxes: Iterable[str]) -> None:
+    run_id, node = context.run.id, str(context.author.node)
+    reached = already_reached(context.lake, [run_id], node).union(mailboxes)
+    with context.lake.commit(context.author) as commit:
+        commit.set_position(_key(run_id, node), json.dumps(sorted(reached)))
+
+
+def _key(run_id: str, node: str) -> str:
+    return f"mail:{run_id}:{node}"
+
+
+def _with_attachments(mail: Mail, node: EmailNode, context: NodeContext) -> Mail:
+    try:
+        return replace(mail, attachments=read_attachments(context.lake, context.properties.fill(node.attachments)))
+    except AmorphicError as error:
+        if not context.properties.forgiving:
+            raise
+        return with_note(mail, f"The attachments were left out: {context.properties.without_secrets(str(error))}")

@@ -12,4 +12,17 @@ def _outbox(project: Project) -> Any:
     return Outbox(project.home / "outbox")
 
 
-SERVICES = {"email": Service({"outbox": Backend(_outbox)}, lambda project: project.settings.email.backend)}
+def _smtp(project: Project) -> Any:
+    from amorphic_dagster.services.mail.smtp import Smtp
+
+    return Smtp(project.settings.email, project.root)
+
+
+def _ses(project: Project) -> Any:
+    from amorphic_dagster.services.mail.ses import Ses
+
+    return Ses(project.settings.email)
+
+
+_BACKENDS = {"outbox": Backend(_outbox), "smtp": Backend(_smtp), "ses": Backend(_ses)}
+SERVICES = {"email": Service(_BACKENDS, lambda project: project.settings.email.backend)}

@@ -1,15 +1,19 @@
 """Mail that the product sends of its own accord, outside any `email` node."""
 
 from collections.abc import Sequence
-from email.message import EmailMessage
 
+from amorphic_dagster.errors import TerminalError
 from amorphic_dagster.services.backends import chosen_backend
+from amorphic_dagster.services.mail.messages import Mail, compose
+from amorphic_dagster.spec.addresses import parse_addresses
 from amorphic_dagster.spec.project import Project
 
 
 def send_notice(project: Project, to: Sequence[str], subject: str, body: str) -> None:
-    message = EmailMessage()
-    message["From"], message["To"] = project.settings.email.sender, ", ".join(to)
-    message["Subject"] = " ".join(subject.split())
-    message.set_content(body)
-    chosen_backend(project, "email").open(project).send(message)
+    try:
+        recipients = [address for text in to for address in parse_addresses(text)]
+    except ValueError as error:
+        raise TerminalError(str(error)) from None
+    if recipients:
+        message = compose(project.settings.email.sender, Mail(recipients, subject, body))
+        chosen_backend(project, "email").open(project).send(message)

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from amorphic_dagster.errors import TerminalError, listed
+from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.nodes.context import Run
 from amorphic_dagster.spec.nodes.per_file import FileNode
@@ -18,23 +19,27 @@ def select_work(progress: Progress, node: FileNode, settings: str, run: Run) -> 
     work = [item for item in work if item.version.status == "completed"]
     if node.mode == "selected":
         work = _named(work, set(node.files), node.source)
+    work = [item for item in work if is_included(node, item.version.name)]
+    if node.mode == "latest":
+        work = work[-1:]
     if node.mode == "time_based":
         start, end = (moment.timestamp() for moment in node.time_window())
         work = [item for item in work if start <= item.version.uploaded_at <= end]
     try_again = run.retry_failed or run.full_refresh
-    return [
-        item
-        for item in work
-        if is_included(node, item.version.name) and (item.state != "failed" or item.settings != settings or try_again)
-    ]
+    return [item for item in work if item.state != "failed" or item.settings != settings or try_again]
 
 
 def is_included(node: FileNode, name: str) -> bool:
     return fnmatchcase(name.lower(), node.include.lower())
 
 
+def names_of(version: Version) -> set[str]:
+    """What a user may call a file: its name, alone or below its partition, or its key in the lake, as in Amorphic."""
+    return {version.name, version.label, "/".join(version.location.split("/")[-4:])}
+
+
 def _named(work: list[Work], names: set[str], source: str) -> list[Work]:
-    chosen = [item for item in work if {item.version.name, item.version.label} & names]
-    if missing := names - {name for item in chosen for name in (item.version.name, item.version.label)}:
+    chosen = [item for item in work if names_of(item.version) & names]
+    if missing := names - {name for item in chosen for name in names_of(item.version)}:
         raise TerminalError(f"{source} has no completed file named {listed(sorted(missing))}")
     return chosen

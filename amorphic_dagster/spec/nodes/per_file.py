@@ -15,29 +15,51 @@ from amorphic_dagster.spec.problems import Finding
 if TYPE_CHECKING:
     from amorphic_dagster.spec.project import Project
 
-Mode = Literal["cdc", "all", "time_based", "selected"]
+Mode = Literal["cdc", "all", "time_based", "selected", "latest"]
+_PROPERTY_KEY = "file_name_execution_property_key"
 
 
-class FileNode(Node):
-    """A node that turns each file of its source into files of its target."""
+class SourceTargetNode(Node):
+    """A node that reads one dataset and writes another, and whose progress and output are its own."""
 
     FIXED = (*Node.FIXED, "source", "target")
-    TEMPLATED = ("include", "files", "from_time", "to_time")
-    READS: ClassVar[tuple[str, ...]] = ()
     ALIASES: ClassVar[Mapping[str, str]] = {
         "input_dataset": "source",
         "source_dataset": "source",
         "target_dataset": "target",
-        "file_processing_mode": "mode",
         "InputDatasetId": "source",
         "TargetDatasetId": "target",
-        "DatasetProcessingMode": "mode",
-        "FileProcessingMode": "mode",
-        "FileNamesList": "files",
     }
 
     source: str
     target: str
+    write_mode: Annotated[WriteMode, choice(WriteMode)] | None = None
+
+    def producer(self, workflow: str, source_key: str, target_key: str) -> str:
+        """The name under which the ledger keeps this node's progress and output."""
+        # Materializing an asset runs the node as `workflow/name`.
+        return f"node:{workflow}:{self.id or self.name.rpartition('/')[2]}:{source_key}:{target_key}"
+
+    def flow(self, project: "Project", workflow: str) -> Flow:
+        source, target = project.dataset(self.source), project.dataset(self.target)
+        return Flow(self.producer(workflow, source.key, target.key), (source,), (target,))
+
+
+class FileNode(SourceTargetNode):
+    """A node that turns each file of its source into files of its target."""
+
+    TEMPLATED = ("include", "files", "from_time", "to_time")
+    READS: ClassVar[tuple[str, ...]] = ()
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "file_processing_mode": "mode",
+        "DatasetProcessingMode": "mode",
+        "FileProcessingMode": "mode",
+        "FileNamesList": "files",
+        # `reshape` turns these two into `mode` and `files`.
+        **dict.fromkeys(("select_latest_file", "SelectLatestFile"), "select_latest_file"),
+        **dict.fromkeys((_PROPERTY_KEY, "FileNameExecutionPropertyKey"), _PROPERTY_KEY),
+    }
+
     include: str = Field(default="*", description="Only files whose names match this glob.")
     mode: Annotated[
         Mode,
@@ -45,30 +67,38 @@ class FileNode(Node):
             Mode,
             change_data_capture="cdc",
             all_files="all",
+            latest_file="latest",
             selected_files="selected",
             custom_file_selection="selected",
         ),
-    ] = Field(default="cdc", description="cdc, all, time_based or selected.")
+    ] = Field(default="cdc", description="cdc, all, time_based, selected or latest.")
     from_time: str | None = Field(default=None, description="With time_based: the first upload time, in UTC.")
     to_time: str | None = Field(default=None, description="With time_based: the last upload time, in UTC.")
     files: Texts = Field(default=(), description="With selected: the names of the files.")
-    write_mode: Annotated[WriteMode, choice(WriteMode)] | None = None
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        latest, key = values.pop("select_latest_file", None), values.pop(_PROPERTY_KEY, None)
+        if latest is not None and str(latest).lower() not in ("yes", "true", "no", "false"):
+            raise ValueError(f"`select_latest_file` is yes or no, not '{latest}'")
+        wants_latest = str(latest).lower() in ("yes", "true")
+        if sum(map(bool, (wants_latest, key, values.keys() & {"mode", "files"}))) > 1:
+            raise ValueError(f"choose the files in one way: `select_latest_file: yes`, `{_PROPERTY_KEY}` or `mode`")
+        if wants_latest:
+            values["mode"] = "latest"
+        elif key:
+            values |= {"mode": "selected", "files": [key if "${" in str(key) else f"${{{key}}}"]}
+        elif latest is not None and "mode" not in values:
+            raise ValueError(f"`select_latest_file: no` needs `{_PROPERTY_KEY}`, the property that names the file")
+        return super().reshape(values)
 
     def output_types(self) -> set[str]:
-        """The file types that this node writes, given its settings."""
+        """The file types that this node writes, given its settings. Empty if another definition decides."""
         raise NotImplementedError
 
     def result_settings(self) -> dict[str, Any]:
         """The settings that shape a file's result, as opposed to which files are chosen."""
         return self.model_dump(mode="json", exclude=set(FileNode.model_fields))
-
-    def producer(self, workflow: str, source_key: str, target_key: str) -> str:
-        """The name under which the ledger keeps this node's progress and output."""
-        return f"node:{workflow}:{self.id or self.name}:{source_key}:{target_key}"
-
-    def flow(self, project: "Project", workflow: str) -> Flow:
-        source, target = project.dataset(self.source), project.dataset(self.target)
-        return Flow(self.producer(workflow, source.key, target.key), (source,), (target,))
 
     def services(self, project: "Project") -> tuple[str, ...]:
         return (self.type,)

@@ -61,7 +61,10 @@ def upload(
 
     with open_lake(context, project) as lake:
         intake = Intake(lake, lake.project.dataset(dataset), replace=replace, on_verdict=_tell)
-        _exit_on_trouble(uploads.upload(intake, paths, pairs("--partition", partition), hold))
+        verdicts = uploads.upload(intake, paths, pairs("--partition", partition), hold)
+    if not verdicts:
+        say("Nothing was pending, so nothing changed.")
+    _exit_on_trouble(verdicts)
 
 
 @commands.command()

@@ -7,9 +7,10 @@ from amorphic_dagster.errors import TransientError, listed
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.shapes import shape_of
 from amorphic_dagster.spec.dataset import Dataset
 
-Result = Literal["loaded", "replaced", "unchanged", "held", "undecided", "rejected"]
+Result = Literal["loaded", "replaced", "unchanged", "removed", "held", "undecided", "rejected"]
 
 NAME_TAKEN = (
     "a file of this name with other content is already loaded. If this one corrects it, upload it with --replace "
@@ -62,22 +63,38 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
         if other.status == "failed"
         or (other.status == "pending" and (policy == "replace" or other.sha256 == version.sha256))
     ]
-    if twin := _twin(version, loaded, "completed"):
-        commit.retire([*(settled if replace else []), *([_waiting(staged, None).version] if version.arrival else [])])
+    twin = _twin(version, loaded, "completed")
+    if twin and stands_for_resend(twin, dataset, replace):
+        commit.retire(settled if policy == "replace" else [])
+        commit.retire([_waiting(staged, None).version] if version.arrival else [])
         return Verdict("unchanged", twin)
     if not version.location:
         raise TransientError(f"{version.label} was replaced or deleted during this upload; upload it again")
+    target = (twin or _to_replace(dataset, earlier, loaded)) if policy == "replace" else None
     if version.status == "failed":
-        return Verdict("rejected", _record_once(commit, staged, namesakes))
+        return Verdict("rejected", _record_once(commit, staged.succeeding(target) if target else staged, namesakes))
     if version.status == "pending":
         return Verdict("held", _record_once(commit, staged, namesakes))
     if loaded and policy is None:
         return Verdict("undecided", _record_once(commit, _waiting(staged, NAME_TAKEN), namesakes))
     commit.retire(settled)
-    if loaded and policy == "replace":
-        commit.retire(loaded[-1:])
-        return Verdict("replaced", commit.record(staged.succeeding(loaded[-1])))
+    if target:
+        commit.retire([target])
+        return Verdict("replaced", commit.record(staged.succeeding(target)))
     return Verdict("loaded", commit.record(staged))
+
+
+def stands_for_resend(loaded: Version, dataset: Dataset, replace: bool) -> bool:
+    """The same bytes change nothing, unless they are sent to replace a load under another definition."""
+    return not replace or loaded.shape == shape_of(dataset)
+
+
+def _to_replace(dataset: Dataset, earlier: list[Version], loaded: list[Version]) -> Version | None:
+    """The latest file of a name. Where files of one name pile up, that may be a new one that was rejected."""
+    piles_up = dataset.same_name == "add" or (dataset.same_name is None and dataset.update == "latest_record")
+    if piles_up and earlier and earlier[-1].status == "failed" and earlier[-1].number == 1:
+        return None
+    return loaded[-1] if loaded else None
 
 
 def hold_for_reload(commit: Commit, staged: Staged) -> Verdict:
@@ -108,7 +125,13 @@ def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdic
         else:
             verdicts.append(Verdict("loaded", commit.record(staged.succeeding(before) if before else staged)))
     kept = {verdict.version.id for verdict in verdicts}
-    commit.retire(version for version in live if version.id not in kept)
+    file_ids = {verdict.version.file_id for verdict in verdicts}
+    # Files held for an earlier reload that was never finished would otherwise end up in a later one.
+    first = min(staged.version.uploaded_at for staged in batch)
+    overtaken = [v for v in files.with_status(commit.connection, dataset.key, "pending") if v.uploaded_at < first]
+    gone = [version for version in (*live, *overtaken) if version.id not in kept]
+    commit.retire(gone)
+    verdicts += (Verdict("removed", version) for version in gone if version.file_id not in file_ids)
     commit.retire(
         version for version in files.with_status(commit.connection, dataset.key, "failed") if not version.retired
     )

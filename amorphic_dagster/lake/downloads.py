@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.file_names import escaped
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
@@ -14,6 +15,8 @@ LONGEST_FILE_NAME_BYTES = 240
 
 def download(lake: Lake, versions: list[Version], folder: Path) -> Iterator[Path]:
     """A name that repeats is numbered. A file already there is left alone: it is reused if equal, else passed over."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder")
     folder.mkdir(parents=True, exist_ok=True)
     next_number: dict[Path, Iterator[int]] = {}
     taken: set[Path] = set()

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from amorphic_dagster.errors import TransientError, UsageError
+from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake import admission
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.file_names import Identity
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Commit, Staged
-from amorphic_dagster.lake.ledger.files import Version, partition_text
+from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.spec.dataset import Dataset
 
@@ -45,8 +45,6 @@ class Intake:
     def take(self, arrivals: list[Arrival], hold: bool = False) -> list[Verdict]:
         """For a reload dataset, one call that does not hold is one reload."""
         is_reload = self.dataset.update == "reload"
-        if is_reload or self.replace:
-            _refuse_repeated_names(arrivals)
         if not is_reload:
             return self._in_batches(self._stage(arrivals, hold, self._is_loaded), self._admit)
         if hold:
@@ -75,7 +73,8 @@ class Intake:
     def _is_loaded(self, version: Version) -> bool:
         with self.lake.ledger.read() as connection:
             others = files.namesakes(connection, version)
-        return any(other.status == "completed" and other.sha256 == version.sha256 for other in others)
+        twins = (other for other in others if other.status == "completed" and other.sha256 == version.sha256)
+        return any(admission.stands_for_resend(twin, self.dataset, self.replace) for twin in twins)
 
     def _reload(self, batch: list[Staged], also: Callable[[Commit], None] = lambda _: None) -> list[Verdict]:
         with self.lake.commit(self.author) as commit:
@@ -119,14 +118,3 @@ def _by_time(staged: Iterable[Staged]) -> Iterator[list[Staged]]:
             batch, started = [], time.monotonic()
     if batch:
         yield batch
-
-
-def _refuse_repeated_names(arrivals: list[Arrival]) -> None:
-    seen = set()
-    for identity in (arrival.identity for arrival in arrivals):
-        if (key := (identity.name, partition_text(identity.partition))) in seen:
-            raise UsageError(
-                f"two of these files are known as '{identity.name}', and one would replace the other; "
-                "upload the folder above both, or rename one"
-            )
-        seen.add(key)

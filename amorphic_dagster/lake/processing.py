@@ -8,12 +8,13 @@ from pathlib import Path
 from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake import landing
 from amorphic_dagster.lake.admission import Verdict
-from amorphic_dagster.lake.file_names import identify
+from amorphic_dagster.lake.file_names import SUCCESS_MARKER, Identity, identify
 from amorphic_dagster.lake.intake import Arrival, Intake, NotReady
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.landing import Landed
-from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger import files, leases
 from amorphic_dagster.lake.ledger.commits import position
+from amorphic_dagster.lake.ledger.files import Version
 
 STILL_ARRIVING = "it is still being written"
 
@@ -60,10 +61,17 @@ def _complete_reload(intake: Intake, markers: list[Landed], even_without_marker:
     key = f"reload markers:{intake.dataset.key}"
     with intake.lake.ledger.read() as connection:
         used = (position(connection, key) or "").split("\n")
-    signatures = [marker.signature for marker in markers]
+        held = files.with_status(connection, intake.dataset.key, "pending")
+    signatures = [marker.signature for marker in markers if _covers(identify(intake.dataset, marker.name, {}), held)]
     if not even_without_marker and set(signatures) <= set(used):
         return []
     return intake.take_pending(also=lambda commit: commit.set_position(key, "\n".join(signatures)))
+
+
+def _covers(marker: Identity, held: list[Version]) -> bool:
+    """A marker speaks for its own folder, and a partition's folder is never the whole of a reload."""
+    folder = marker.name.removesuffix(SUCCESS_MARKER)
+    return not marker.partition and all(version.name.startswith(folder) for version in held)
 
 
 def _fetch(lake: Lake, item: Landed, done: Processed, target: Path) -> None:

@@ -6,8 +6,10 @@ of the statement's type, is what confines a query.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
 
 import duckdb
 import pyarrow as pa
@@ -87,8 +89,18 @@ def run_query(
     names = parameters_of(sql)
     with lake.ledger.read() as connection:
         tables = [open_table(connection, lake.storage, dataset) for dataset in mentioned(sql, datasets)]
-    with _answer(sql, tables, {name: parameter(name) for name in names if parameter}) as answer:
+    with _answer(sql, tables, {name: _typed(parameter(name)) for name in names if parameter}) as answer:
         yield answer
+
+
+def _typed(value: str) -> object:
+    """The engine casts text to the type that it is compared with, which would round `1.5` or drop a time of day."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,18})\.\d{1,18}", value, re.ASCII):
+        return Decimal(value)
+    if re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d", value, re.ASCII):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    return value
 
 
 def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tuple[pa.Table, Table]:
@@ -99,7 +111,7 @@ def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tu
 
 
 @contextmanager
-def _answer(sql: str, tables: list[Table], parameters: dict[str, str]) -> Iterator[Answer]:
+def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Iterator[Answer]:
     with duckdb.connect(config=_OFFLINE) as engine:
         for table in tables:
             for name, source in table.sources.items():

@@ -21,10 +21,10 @@ from amorphic_dagster.lake.file_names import Identity, escaped
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version, partition_text
+from amorphic_dagster.lake.shapes import shape_of, stored_columns
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.model import fingerprint
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Stager:
             partition=partition_text(identity.partition),
             sha256=_sha256(path),
             size=path.stat().st_size,
-            location=self.lake.storage.location(key),
+            location=self.lake.storage.location(key, self.dataset.storage),
             uploaded_at=now,
             uploaded_by=user,
             producer=self.producer,
@@ -139,18 +139,17 @@ class Stager:
         return Staged(replace(version, status="completed", error=None), partitions=partitions)
 
     def _tabulate(self, version: Version, source: RowSource) -> Staged:
-        location = self.lake.storage.location(f"tables/{self._folder}/{uuid.uuid4().hex}.parquet")
+        location = self.lake.storage.location(f"tables/{self._folder}/{uuid.uuid4().hex}.parquet", self.dataset.storage)
         with self._scratch_file() as path:
             try:
                 summary = write_table(source, self.dataset, version.partition_values, version.id, path)
             except BadFile as error:
                 return Staged(replace(version, status="failed", error=str(error)))
             self.lake.storage.put(path, location)
-        columns = [(column.name.lower(), column.type) for column in self.dataset.table_columns]
-        shape = fingerprint(columns)[:16]
+        shape = shape_of(self.dataset)
         return Staged(
             replace(version, status="completed", error=None, rows=summary.rows, table_location=location, shape=shape),
-            columns,
+            stored_columns(self.dataset),
             {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()},
         )
 

@@ -23,15 +23,21 @@ _SETUP_SIGNS = ("NO_SUCH_BUCKET", "ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIG
 class Storage:
     def __init__(self, project_root: Path, setting: str | None) -> None:
         self._project_root = project_root
-        self.root = (setting or "lake").rstrip("/")
-        if not self.root.startswith(S3):
-            folder = (project_root / Path(self.root).expanduser()).resolve()
-            self.root = (folder.relative_to(project_root) if folder.is_relative_to(project_root) else folder).as_posix()
+        self.root = self.root_for(setting or "lake")
         self._unsynced: set[Path] = set()
         self._sync_lock = threading.Lock()
 
-    def location(self, key: str) -> str:
-        return f"{self.root}/{key}"
+    def root_for(self, setting: str) -> str:
+        if setting.startswith(S3):
+            return setting.rstrip("/")
+        folder = (self._project_root / Path(setting).expanduser()).resolve()
+        return (
+            folder.relative_to(self._project_root) if folder.is_relative_to(self._project_root) else folder
+        ).as_posix()
+
+    def location(self, key: str, elsewhere: str | None = None) -> str:
+        """`elsewhere` is a dataset's own `storage`."""
+        return f"{self.root_for(elsewhere) if elsewhere else self.root}/{key}"
 
     def resolve(self, location: str) -> tuple[pyarrow.fs.FileSystem, str]:
         if location.startswith(S3):

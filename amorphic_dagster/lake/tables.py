@@ -13,8 +13,8 @@ from amorphic_dagster.errors import UsageError
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.storage import Storage
-from amorphic_dagster.spec.column_types import parse_type
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 
@@ -66,21 +66,6 @@ def open_table(connection: sa.Connection, storage: Storage, dataset: Dataset, on
         f"ORDER BY stored.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 AND _chosen"
     )
     return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
-
-
-def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list[Version]) -> str | None:
-    """Why the stored rows cannot be read under today's columns. Adding or widening a column is no reason."""
-    advice = "restore the earlier definition"
-    if any(version.shape is None for version in versions):
-        return f"it has files from before it had `columns`; {advice}"
-    declared = {column.name.lower(): column.sql_type for column in dataset.table_columns}
-    for shape in files.shape_columns(connection, {version.shape for version in versions}).values():
-        for name, stored in shape.items():
-            if name not in declared:
-                return f"its files have the column '{name}', which is no longer declared; {advice}"
-            if not declared[name].holds(parse_type(stored)):
-                return f"its files hold '{name}' as {stored}, which is now declared {declared[name]}; {advice}"
-    return None
 
 
 def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:

@@ -1,5 +1,6 @@
 """Files and folders named by a user."""
 
+import dataclasses
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.file_names import given_partition, identify, is_data, is_marker
 from amorphic_dagster.lake.intake import Arrival, Intake
+from amorphic_dagster.lake.ledger.files import partition_text
 
 
 def upload(intake: Intake, paths: Sequence[Path], partition: Mapping[str, str], hold: bool = False) -> list[Verdict]:
@@ -25,8 +27,13 @@ def upload(intake: Intake, paths: Sequence[Path], partition: Mapping[str, str], 
     ]
     if not found:
         raise UsageError(f"there is no file in {', '.join(map(str, paths))}")
-    # A marker by itself completes the reload that was held.
-    return intake.take(arrivals, hold) if arrivals or hold else intake.take_pending()
+    if dataset.update == "reload" or intake.replace or dataset.same_name == "replace":
+        _refuse_repeated_names(arrivals)
+    if hold or len(arrivals) == len(found) or (arrivals and dataset.update != "reload"):
+        return intake.take(arrivals, hold)
+    # A marker completes the reload that was held, together with the files that it came with.
+    dataclasses.replace(intake, on_verdict=lambda _: None).take(arrivals, hold=True)
+    return intake.take_pending()
 
 
 def _files(path: Path) -> Iterator[tuple[str, Path]]:
@@ -50,3 +57,14 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
             yield from (f"{entry.name}/{name}" for name in walk(entry, above | {real}))
         else:
             yield entry.name
+
+
+def _refuse_repeated_names(arrivals: list[Arrival]) -> None:
+    seen = set()
+    for identity in (arrival.identity for arrival in arrivals):
+        if (key := (identity.name, partition_text(identity.partition))) in seen:
+            raise UsageError(
+                f"two of these files are known as '{identity.name}', and one would replace the other; "
+                "upload the folder above both, or rename one"
+            )
+        seen.add(key)

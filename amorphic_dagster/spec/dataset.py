@@ -12,7 +12,7 @@ from amorphic_dagster.spec.column_types import ColumnType, parse_type
 from amorphic_dagster.spec.dataset_catalog import CatalogKeys
 from amorphic_dagster.spec.dataset_quality import ColumnRules, QualityKeys, quality_findings
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
-from amorphic_dagster.spec.model import Model, OneOrMany, Texts, choice, matching
+from amorphic_dagster.spec.model import Model, OneOrMany, StorageRoot, Texts, choice, matching
 from amorphic_dagster.spec.problems import Finding
 
 Update = Literal["append", "reload", "latest_record"]
@@ -69,6 +69,7 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
     name: SqlName
     domain: SqlName
     id: str | None = None
+    storage: StorageRoot | None = None
     update: Annotated[Update, choice(Update, update="latest_record")] = "append"
     target: Annotated[Target, choice(Target, lf="lakeformation")] | None = None
     columns: Annotated[tuple[Column, ...], Field(max_length=MOST_COLUMNS)] = ()

@@ -88,3 +88,4 @@ Texts = Annotated[tuple[str, ...], OneOrMany]
 Name = Annotated[
     str, matching(r"\w[\w .-]{0,119}", "a name has up to 120 letters, digits, spaces, dots, hyphens and underscores")
 ]
+StorageRoot = Annotated[str, matching(r"s3://[^/]+(/.*)?|(?!\w+://).+", "storage is a folder or s3://bucket/prefix")]

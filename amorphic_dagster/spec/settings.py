@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr
 
 from amorphic_dagster.spec.job_settings import JobSettings
 from amorphic_dagster.spec.mail_settings import Email
-from amorphic_dagster.spec.model import Model, choice, matching
+from amorphic_dagster.spec.model import Model, StorageRoot, choice
 from amorphic_dagster.spec.scanner_settings import ScannerSettings
 
 UI_URL_VARIABLE = "AMORPHIC_UI_URL"  # set by `dev`, which knows its port
@@ -26,9 +26,7 @@ class Services(Model):
 
 
 class Settings(JobSettings, ScannerSettings):
-    storage: (
-        Annotated[str, matching(r"s3://[^/]+(/.*)?|(?!\w+://).+", "storage is a folder or s3://bucket/prefix")] | None
-    ) = None
+    storage: StorageRoot | None = None
     ledger: SecretStr | None = None
     services: Services = Field(default_factory=Services)
     email: Email = Field(default_factory=Email)

@@ -1,5 +1,7 @@
 import os
 
+from amorphic_dagster import build_definitions
+
 TABLE = {"id": "integer"}
 
 
@@ -58,3 +60,16 @@ def test_storage_on_s3_has_a_landing_zone_too(project, bucket):
     project("process", "d.t")
     assert ids(project) == [1, 2]
     assert not [item for item in bucket.objects.filter(Prefix="lake/landing") if item.size]
+
+
+def test_a_partitions_own_marker_does_not_finish_a_reload(project):
+    project.dataset("d.t", TABLE, update="reload", partition_keys=["region"])
+    job = build_definitions(project.root).resolve_job_def("load_landing_zones")
+    for number, region in enumerate(("eu", "us")):
+        project.drop("d.t", f"region={region}/part.csv", f"id\n{number}\n")
+        project.drop("d.t", f"region={region}/_SUCCESS")
+        job.execute_in_process()
+    assert ids(project) == []
+    project.drop("d.t", "_SUCCESS")
+    job.execute_in_process()
+    assert ids(project) == [0, 1]

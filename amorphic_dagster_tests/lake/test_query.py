@@ -50,3 +50,11 @@ def test_a_dataset_with_no_files_is_empty_and_an_unknown_one_is_named(project):
 
 def test_a_query_that_fails_midway_is_an_error(project):
     assert "Conversion" in project("query", "select note::integer from d.t", code=1).err
+
+
+def test_a_parameter_is_never_rounded_to_the_type_beside_it(project):
+    project.dataset("d.out", {"a": "integer", "b": "boolean"})
+    sql = "select count_if(id > $floor) a, date '2024-01-01' < $moment b from d.t"
+    project.sql_job("j", sql, reads=["d.t"], writes=["d.out"], write_mode="append")
+    project.run("j", "-p", "floor=1.5", "-p", "moment=2024-01-01 10:00")
+    assert project.rows("from d.out") == [(1, True)]

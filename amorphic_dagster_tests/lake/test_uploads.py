@@ -157,3 +157,41 @@ def test_uploads_side_by_side_load_each_file_once(project):
     uploads = [subprocess.Popen(project.command("upload", "d.t", project.root / "in")) for _ in range(3)]
     assert [upload.wait() for upload in uploads] == [0, 0, 0]
     assert ids(project) == list(range(20))
+
+
+def test_a_reload_overtakes_files_held_for_an_earlier_one_and_says_what_it_removes(project):
+    project.dataset("d.t", TABLE, update="reload")
+    project.upload("d.t", "live.csv", "id\n1\n")
+    project.upload("d.t", "held.csv", "id\n2\n", "--hold")
+    said = project.upload("d.t", "new.csv", "id\n3\n").out
+    assert ("removed   live.csv" in said, "removed   held.csv" in said) == (True, True)
+    project("process", "d.t")
+    assert ids(project) == [3]
+    project.upload("d.t", "a.csv", "id\n4\n", "--hold")
+    project("upload", "d.t", project.write("b.csv", "id\n5\n"), project.write("_SUCCESS", ""))
+    assert ids(project) == [4, 5]
+
+
+@pytest.mark.parametrize(("options", "expected"), [([], [1, 2]), (["--replace"], [2])])
+def test_the_fix_of_a_rejected_file_does_what_that_file_set_out_to_do(project, options, expected):
+    project.dataset("d.t", TABLE, same_name="add")
+    project.upload("d.t", "a.csv", "id\n1\n")
+    project.upload("d.t", "a.csv", "id\nx\n", *options, code=1)
+    project.upload("d.t", "a.csv", "id\n2\n", "--replace")
+    assert ids(project) == expected
+
+
+def test_with_replace_the_last_upload_wins_and_one_call_cannot_hold_two_of_a_name(project):
+    project.dataset("d.t", TABLE, same_name="replace")
+    for value, options in ((1, []), (2, ["--hold"]), (1, [])):
+        project.upload("d.t", "a.csv", f"id\n{value}\n", *options)
+    project("process", "d.t")
+    project("upload", "d.t", *(project.write(f"{value}/a.csv", f"id\n{value}\n") for value in (3, 4)), code=2)
+    assert ids(project) == [1]
+
+
+def test_replace_reads_the_same_bytes_again_under_corrected_settings(project):
+    for date_format, options in (("%d/%m/%Y", []), ("%m/%d/%Y", ["--replace"])):
+        project.dataset("d.t", {"day": "date"}, date_format=date_format)
+        project.upload("d.t", "a.csv", "day\n03/04/2024\n", *options)
+    assert project.column("from d.t") == ["2024-03-04"]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from amorphic_dagster.errors import TransientError, listed
+from amorphic_dagster.errors import TransientError, UsageError, listed
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.shapes import shape_of
+from amorphic_dagster.lake.shapes import shape_of, unapplied_change
 from amorphic_dagster.spec.dataset import Dataset
 
 Result = Literal["loaded", "replaced", "unchanged", "removed", "held", "undecided", "rejected"]
@@ -115,6 +115,8 @@ def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdic
             for staged in refused
         ]
     live = files.live(commit.connection, dataset.key)
+    if dataset.target_table_prep_mode == "truncate" and (change := unapplied_change(commit.connection, dataset, live)):
+        raise UsageError(f"a reload with `target_table_prep_mode: truncate` keeps the table's columns, and {change}")
     by_name = {(version.name, version.partition): version for version in live}
     verdicts = []
     for staged in batch:

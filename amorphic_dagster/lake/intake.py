@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from amorphic_dagster.errors import TransientError
+from amorphic_dagster.errors import TransientError, UsageError
 from amorphic_dagster.lake import admission
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.file_names import Identity
@@ -40,6 +40,8 @@ class Intake:
     on_verdict: Callable[[Verdict], None] = lambda _: None
 
     def __post_init__(self) -> None:
+        if self.dataset.is_view:
+            raise UsageError(f"{self.dataset.ref} is a view, and takes no files")
         self._stager = Stager(self.lake, self.dataset)
 
     def take(self, arrivals: list[Arrival], hold: bool = False) -> list[Verdict]:

@@ -1,17 +1,22 @@
 """A project's ledger and storage, opened."""
 
 import tempfile
+import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
 
+from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import Ledger
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.schema import head
 from amorphic_dagster.lake.storage import S3, Storage, storage_errors
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
@@ -20,6 +25,7 @@ from amorphic_dagster.spec.project import Project
 class Lake:
     def __init__(self, project: Project, storage: str | None = None, ledger: str | None = None) -> None:
         self.project = project
+        self._opened_at = time.time()
         settings = project.settings
         self.storage = Storage(project.root, storage or settings.storage)
         self.ledger_url = ledger or (settings.ledger.get_secret_value() if settings.ledger else None)
@@ -35,7 +41,27 @@ class Lake:
     def commit(self, author: Author) -> Iterator[Commit]:
         self.storage.sync()
         with self.ledger.write() as connection:
-            yield Commit(connection, author)
+            commit = Commit(connection, author)
+            yield commit
+            if commit.recorded and connection.execute(sa.select(head.c.swept_until)).scalar_one() > self._opened_at:
+                self._confirm_objects(commit.recorded)
+
+    def _confirm_objects(self, versions: list[Version]) -> None:
+        """A sweep with a short grace period can take what a slow writer has stored and not yet committed."""
+        for version in versions:
+            if any(
+                self.storage.size(place) is None for place in (version.location, *version.derived_locations) if place
+            ):
+                raise TransientError(f"a sweep removed {version.label} before its commit; nothing was committed")
+
+    def new_id(self) -> str:
+        """A name for an object. It starts with the ledger's id, so a sweep never takes another ledger's objects."""
+        return self.id + uuid.uuid4().hex[len(self.id) :]
+
+    @cached_property
+    def id(self) -> str:
+        with self.ledger.read() as connection:
+            return connection.execute(sa.select(head.c.ledger_id)).scalar_one()
 
     def live(self, dataset: Dataset) -> list[Version]:
         with self.ledger.read() as connection:

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-import pyarrow.fs
 
 from amorphic_dagster.lake.file_names import is_data, is_marker
 from amorphic_dagster.lake.lake import Lake
@@ -62,10 +61,8 @@ def _list_disk(lake: Lake, root: str) -> Iterator[Landed]:
 
 
 def _list_s3(lake: Lake, root: str) -> Iterator[Landed]:
-    filesystem, top = lake.storage.resolve(root)
-    for info in filesystem.get_file_info(pyarrow.fs.FileSelector(top, allow_not_found=True, recursive=True)):
-        if info.is_file:
-            yield _landed(root, info.path.removeprefix(f"{top}/"), info.size, info.mtime.timestamp(), 0)
+    for location, info in lake.storage.listing(root):
+        yield _landed(root, location.removeprefix(f"{root}/"), info.size, info.mtime.timestamp(), 0)
 
 
 def seconds_until_settled(lake: Lake, item: Landed) -> float:

@@ -1,7 +1,6 @@
 """Keeps what services answered, so that nothing is paid for twice."""
 
 import json
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +31,7 @@ def record_results(connection: sa.Connection, kept: Iterable[KeptResult]) -> Non
 
 def store_json(lake: Lake, folder: str, value: Any) -> str:
     """Store a value under a new name, and return its location."""
-    location = lake.storage.location(f"{folder}/{uuid.uuid4().hex}.json")
+    location = lake.storage.location(f"{folder}/{lake.new_id()}.json")
     with lake.scratch() as scratch, storage_errors(f"write {location}"):
         (scratch / "value").write_text(json.dumps(value), encoding="utf-8")
         lake.storage.put(scratch / "value", location)

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -51,7 +50,7 @@ class Stager:
         """
         with self._scratch_file() as copy:
             fetch(copy)
-            staged = Staged(self._describe(identity, copy, uuid.uuid4().hex))
+            staged = Staged(self._describe(identity, copy, self.lake.new_id()))
             if identity.fault:
                 staged = staged.but(status="failed", error=identity.fault)
             elif is_known(staged.version):
@@ -73,7 +72,7 @@ class Stager:
         """Check a job's rows. Their original is a rendering of the checked values, or of the refused ones."""
         if self.dataset.upload_keys and not self.dataset.columns:
             raise BadFile(f"{self.dataset.ref} has partition keys and no `columns`; use `job.write_file`")
-        identity, version_id = Identity(f"{stem}.{rendering_extension(self.dataset)}"), uuid.uuid4().hex
+        identity, version_id = Identity(f"{stem}.{rendering_extension(self.dataset)}"), self.lake.new_id()
         with self._scratch_file() as original:
             original.touch()
             staged = Staged(self._describe(identity, original, version_id)).but(status="completed")
@@ -139,7 +138,9 @@ class Stager:
         return Staged(replace(version, status="completed", error=None), partitions=partitions)
 
     def _tabulate(self, version: Version, source: RowSource) -> Staged:
-        location = self.lake.storage.location(f"tables/{self._folder}/{uuid.uuid4().hex}.parquet", self.dataset.storage)
+        location = self.lake.storage.location(
+            f"tables/{self._folder}/{self.lake.new_id()}.parquet", self.dataset.storage
+        )
         with self._scratch_file() as path:
             try:
                 summary = write_table(source, self.dataset, version.partition_values, version.id, path)

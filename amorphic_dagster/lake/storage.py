@@ -87,6 +87,20 @@ class Storage:
             with filesystem.open_input_stream(path, compression=None) as source:
                 return source.read()
 
+    def size(self, location: str) -> int | None:
+        """None if there is no such object."""
+        with storage_errors(f"look for {location}"):
+            filesystem, path = self.resolve(location)
+            info = filesystem.get_file_info(path)
+            return info.size if info.is_file else None
+
+    def listing(self, location: str) -> Iterator[tuple[str, pyarrow.fs.FileInfo]]:
+        """Each object below a location."""
+        with storage_errors(f"list {location}"):
+            filesystem, top = self.resolve(location)
+            found = filesystem.get_file_info(pyarrow.fs.FileSelector(top, allow_not_found=True, recursive=True))
+        return ((location + info.path.removeprefix(top), info) for info in found if info.is_file)
+
     def discard(self, *locations: str | None) -> None:
         """Remove objects that no commit refers to. One that stays behind only wastes space."""
         for location in filter(None, locations):

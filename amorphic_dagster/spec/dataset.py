@@ -12,11 +12,13 @@ from amorphic_dagster.spec.column_types import ColumnType, parse_type
 from amorphic_dagster.spec.dataset_catalog import CatalogKeys
 from amorphic_dagster.spec.dataset_quality import ColumnRules, QualityKeys, quality_findings
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
+from amorphic_dagster.spec.dataset_retention import RetentionKeys
 from amorphic_dagster.spec.model import Model, OneOrMany, StorageRoot, Texts, choice, matching
 from amorphic_dagster.spec.problems import Finding
 
 Update = Literal["append", "reload", "latest_record"]
 Target = Literal["s3", "s3athena", "lakeformation", "redshift", "auroramysql"]
+DatasetType = Literal["internal", "view"]
 SameName = Literal["add", "replace"]
 MOST_COLUMNS = 1600
 # The query engine's own catalogs and schemas.
@@ -49,7 +51,7 @@ def _named(key: Any) -> Any:
     return {"name": key} if isinstance(key, str) else key
 
 
-class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
+class Dataset(ReadingKeys, QualityKeys, CatalogKeys, RetentionKeys):
     ALIASES: ClassVar[Mapping[str, str]] = {
         "DatasetName": "name",
         "DatasetId": "id",
@@ -59,8 +61,6 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
         "DatasetSchema": "columns",
     }
     NO_EFFECT: ClassVar[tuple[str, ...]] = (
-        "IsDataCleanupEnabled",
-        "LifeCyclePolicyStatus",
         "IcebergTableOptions",
         "SortType",
         "DistType",
@@ -79,6 +79,25 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
         str | None, BeforeValidator(lambda value: value.get("name") if isinstance(value, dict) else value)
     ] = None
     same_name: Annotated[SameName, choice(SameName)] | None = None
+
+    dataset_type: Annotated[DatasetType, choice(DatasetType)] = "internal"
+    view: str | None = None  # the file that holds its SELECT
+    materialized: bool = False
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "view" in values:
+            values = {"file_type": "csv", "update": "reload", "dataset_type": "view"} | values
+        return super().reshape(values)
+
+    @property
+    def is_view(self) -> bool:
+        return self.view is not None
+
+    @property
+    def is_stored(self) -> bool:
+        """False for a standard view, which has no files of its own."""
+        return self.view is None or self.materialized
 
     @property
     def ref(self) -> str:
@@ -117,6 +136,8 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
                     yield (field,), f"'{name}' appears {times} times; SQL ignores letter case"
         yield from self.reading_findings(bool(self.columns))
         yield from quality_findings(self)
+        yield from self.retention_findings(self.update == "reload")
+        yield from self._view_findings()
         if self.target in ("redshift", "auroramysql"):
             yield ("target",), f"this version cannot publish to {self.target}; use s3athena"
         yield from self._record_findings()
@@ -132,3 +153,17 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys):
             for name in used:
                 if name.lower() not in map(str.lower, names):
                     yield (field,), f"'{name}' is not a column; {suggest(name, names)}"
+
+    def _view_findings(self) -> Iterator[Finding]:
+        if not self.is_view and (self.materialized or self.dataset_type == "view"):
+            yield (
+                ("materialized" if self.materialized else "dataset_type",),
+                "a view needs `view`: a file with its SELECT",
+            )
+        if self.is_view and self.materialized != bool(self.columns):
+            rule = (
+                "needs `columns`, as its rows are stored" if self.materialized else "takes its columns from its SELECT"
+            )
+            yield ("view",), f"a {'materialized' if self.materialized else 'standard'} view {rule}"
+        if self.is_view and self.update != "reload":
+            yield ("update",), "a view is always worked out whole; remove `update`"

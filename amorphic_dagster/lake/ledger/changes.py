@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from amorphic_dagster.lake.ledger.commits import ADDED, RETIREMENTS, Author
+from amorphic_dagster.lake.ledger.commits import ADDED, REBUILT, RETIREMENTS, Author
 from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.schema import changes, commits, head, partitions, versions
 
@@ -19,7 +19,7 @@ class Change:
 
     @property
     def alters_content(self) -> bool:
-        return self.kind in (ADDED, *RETIREMENTS)
+        return self.kind in (ADDED, REBUILT, *RETIREMENTS)
 
 
 def latest_seq(connection: sa.Connection) -> int:

@@ -14,6 +14,7 @@ from amorphic_dagster.lake.users import current_user
 
 # The kinds of change that alter what a dataset holds. The others are `pending`, `failed` and `cleared`.
 ADDED = "added"
+REBUILT = "rebuilt"
 RETIREMENTS = ("replaced", "deleted", "expired")
 
 
@@ -44,6 +45,7 @@ class Staged:
 class Commit:
     connection: sa.Connection
     author: Author
+    recorded: list[Version] = field(default_factory=list)
 
     @cached_property
     def seq(self) -> int:
@@ -63,19 +65,36 @@ class Commit:
         """Enter a version with the status that it has. One that was pending or failed keeps its place in line."""
         version = replace(staged.version, arrival=staged.version.arrival or self._next(schema.head.c.arrivals))
         upsert(self.connection, schema.versions, [vars(version)])
+        self.recorded.append(version)
         self._log(ADDED if version.status == "completed" else version.status, [version])
         if version.status == "completed":
-            if version.shape:
-                upsert(self.connection, schema.shapes, [{"id": version.shape, "columns": staged.columns}])
-            keys = [{"version_id": version.id, "key": key, "rows": rows} for key, rows in staged.partitions.items()]
-            upsert(self.connection, schema.partitions, keys)
+            self._describe_table(staged)
             upsert(self.connection, schema.derivations, [{"output_id": version.id, "input_id": i} for i in made_from])
         return version
 
+    def _describe_table(self, staged: Staged) -> None:
+        version = staged.version
+        if version.shape and staged.columns:
+            upsert(self.connection, schema.shapes, [{"id": version.shape, "columns": staged.columns}])
+        keys = [{"version_id": version.id, "key": key, "rows": rows} for key, rows in staged.partitions.items()]
+        upsert(self.connection, schema.partitions, keys)
+
+    def rebuild(self, staged: Staged) -> None:
+        """Give a version the table that was made afresh from its original. It stays the same version."""
+        version, table = staged.version, schema.versions
+        derived = ("rows", "table_location", "shape", "rows_set_aside", "set_aside_location")
+        self.connection.execute(
+            table.update().filter_by(id=version.id).values({n: getattr(version, n) for n in derived})
+        )
+        self.connection.execute(schema.partitions.delete().filter_by(version_id=version.id))
+        self._describe_table(staged)
+        self.recorded.append(version)
+        self._log(REBUILT, [version])
+
     def retire(self, versions: Iterable[Version], reason: Retirement = "replaced") -> None:
-        """Take versions out of their dataset. Their objects stay. A failed one keeps its status and its error."""
+        """Take versions out of their dataset. Their objects stay. A failed one that is replaced stays failed."""
         table = schema.versions
-        status = sa.case((table.c.status == "failed", "failed"), else_="deleted")
+        status = sa.case((table.c.status == "failed", "failed" if reason == "replaced" else "deleted"), else_="deleted")
         for chunk in in_chunks(versions):
             ids = [version.id for version in chunk]
             self.connection.execute(

@@ -12,6 +12,8 @@ head = sa.Table(
     metadata,
     sa.Column("seq", sa.BigInteger, nullable=False),
     sa.Column("arrivals", sa.BigInteger, nullable=False),
+    sa.Column("ledger_id", sa.Text, nullable=False),
+    sa.Column("swept_until", sa.Double, nullable=False),  # the sweep may have removed objects older than this
 )
 
 commits = sa.Table(

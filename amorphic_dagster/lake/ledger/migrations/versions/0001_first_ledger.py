@@ -1,5 +1,7 @@
 """The first ledger."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -61,6 +63,8 @@ def upgrade() -> None:
         "head",
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("arrivals", sa.BigInteger(), nullable=False),
+        sa.Column("ledger_id", sa.Text(), nullable=False),
+        sa.Column("swept_until", sa.Double(), nullable=False),
     )
     op.create_table(
         "leases",
@@ -165,4 +169,4 @@ def upgrade() -> None:
     )
     op.create_index("work_by_retry", "work", ["retry_at"])
     op.create_index("work_by_state", "work", ["consumer", "state"])
-    op.execute("INSERT INTO head (seq, arrivals) VALUES (0, 0)")
+    op.execute(sa.text("INSERT INTO head VALUES (0, 0, :ledger_id, 0)").bindparams(ledger_id=secrets.token_hex(4)))

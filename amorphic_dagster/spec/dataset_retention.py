@@ -1,0 +1,80 @@
+"""The keys of a dataset that say how long its files are kept."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from amorphic_dagster.spec.model import Model, choice, squash
+from amorphic_dagster.spec.problems import Finding
+
+PrepMode = Literal["recreate", "truncate"]
+StorageClass = Literal["STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERING", "GLACIER_IR", "GLACIER", "DEEP_ARCHIVE"]
+Days = Annotated[int, Field(ge=1, le=36500)]
+
+
+class Transition(Model):
+    days: Annotated[int, Field(ge=0)]
+    storage_class: Annotated[StorageClass, choice(StorageClass)]
+
+
+class Lifecycle(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {"Expiration": "expire_days"}
+
+    transitions: tuple[Transition, ...] = ()
+    expire_days: Days | None = None
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(values.get("expire_days"), dict):
+            values["expire_days"] = values["expire_days"].get("Days", values["expire_days"])
+        return values
+
+
+def _is_on(switch: Any) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python({"enabled": True, "disabled": False}.get(squash(str(switch)), switch))
+    except ValidationError:
+        raise ValueError(f"'{switch}' is neither true nor false") from None
+
+
+class RetentionKeys(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "DataCleanupDuration": "cleanup_days",
+        "LifeCycleRules": "lifecycle",
+        "IsDataCleanupEnabled": "IsDataCleanupEnabled",
+        "LifeCyclePolicyStatus": "LifeCyclePolicyStatus",
+    }
+
+    target_table_prep_mode: Annotated[PrepMode, choice(PrepMode)] = "recreate"
+    skip_trash: bool = False
+    trash_days: Days | None = None
+    cleanup_days: Days | None = None
+    lifecycle: Lifecycle | None = None
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Amorphic has a switch beside each of these values."""
+        for switch, field in (("IsDataCleanupEnabled", "cleanup_days"), ("LifeCyclePolicyStatus", "lifecycle")):
+            if switch not in values:
+                continue
+            if not _is_on(values.pop(switch)):
+                values.pop(field, None)
+            elif field not in values:
+                raise ValueError(f"{switch} is on, and needs `{field}`")
+        return super().reshape(values)
+
+    @property
+    def days_kept(self) -> int | None:
+        """After this many days from its upload date, a file is removed for good."""
+        return min(filter(None, (self.cleanup_days, self.lifecycle and self.lifecycle.expire_days)), default=None)
+
+    def retention_findings(self, is_reload: bool) -> Iterator[Finding]:
+        if self.skip_trash and not is_reload:
+            yield ("skip_trash",), "this only applies with `update: reload`"
+        for position, transition in enumerate(self.lifecycle.transitions if self.lifecycle else ()):
+            where = ("lifecycle", "transitions", position, "days")
+            if transition.storage_class.endswith("_IA") and transition.days < 30:
+                yield where, f"S3 moves nothing to {transition.storage_class} before 30 days"
+            if self.lifecycle and self.lifecycle.expire_days and transition.days >= self.lifecycle.expire_days:
+                yield where, "a transition must come before `expire_days`"

@@ -19,6 +19,7 @@ ProjectOption = Annotated[
     typer.Option("--project", metavar="DIR", help="The project's folder. Default: AMORPHIC_PROJECT, or this folder."),
 ]
 DatasetArgument = Annotated[str, typer.Argument(metavar="DATASET", help="As domain.name, or by its id.")]
+AsOfOption = Annotated[str | None, typer.Option(metavar="TIME", help="As it stood then, such as 2026-01-05T09:00:00Z.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -18,6 +18,7 @@ from amorphic_dagster.cli import (
     query_command,
     run_command,
     schedule_commands,
+    upkeep_commands,
 )
 from amorphic_dagster.cli.common import ProjectOption, warn
 from amorphic_dagster.errors import AmorphicError
@@ -54,6 +55,7 @@ for module in (
     catalog_commands,
     quality_commands,
     lifecycle_commands,
+    upkeep_commands,
 ):
     app.add_typer(module.commands)
 

@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from amorphic_dagster.errors import TerminalError, UsageError
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.tables import Table, open_table, quoted
+from amorphic_dagster.lake.ledger.changes import seq_at
+from amorphic_dagster.lake.tables import Table, open_table, open_tables, quoted, table_name
 from amorphic_dagster.spec.dataset import Dataset
 
 BATCH_ROWS = 100_000
@@ -78,17 +79,24 @@ def mentioned(sql: str, datasets: Iterable[Dataset]) -> list[Dataset]:
     """The datasets that a statement may name. Opening all of a large lake for every query would be slow."""
     words = set(re.findall(r"\w+", sql.lower()))
     everything = _ASKS_FOR_CATALOG.search(sql)
-    return [d for d in datasets if (everything and d.columns) or {d.domain.lower(), d.name.lower()} <= words]
+    return [
+        d for d in datasets if (everything and (d.columns or d.is_view)) or {d.domain.lower(), d.name.lower()} <= words
+    ]
 
 
 @contextmanager
 def run_query(
-    lake: Lake, sql: str, datasets: Iterable[Dataset], parameter: Callable[[str], str] | None = None
+    lake: Lake,
+    sql: str,
+    datasets: Iterable[Dataset],
+    parameter: Callable[[str], str] | None = None,
+    as_of: datetime | None = None,
 ) -> Iterator[Answer]:
     """All tables are as of one commit. Parameters are bound, so their values are never read as SQL."""
     names = parameters_of(sql)
     with lake.ledger.read() as connection:
-        tables = [open_table(connection, lake.storage, dataset) for dataset in mentioned(sql, datasets)]
+        seq = seq_at(connection, as_of) if as_of else None
+        tables = open_tables(connection, lake, mentioned(sql, datasets), seq)
     with _answer(sql, tables, {name: _typed(parameter(name)) for name in names if parameter}) as answer:
         yield answer
 
@@ -105,23 +113,30 @@ def _typed(value: str) -> object:
 
 def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tuple[pa.Table, Table]:
     with lake.ledger.read() as connection:
-        table = open_table(connection, lake.storage, dataset, only)
-    with _answer(table.select, [table], {}) as answer:
-        return answer.batches().read_all(), table
+        if dataset.is_stored:
+            tables = [open_table(connection, lake.storage, dataset, only)]
+        elif only is None:
+            tables = open_tables(connection, lake, [dataset])
+        else:
+            raise UsageError(f"{dataset.ref} is a standard view, which has no files to be new; read what it reads")
+    with _answer(f"FROM {table_name(dataset)}", tables, {}) as answer:
+        return answer.batches().read_all(), tables[-1]
 
 
 @contextmanager
 def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Iterator[Answer]:
     with duckdb.connect(config=_OFFLINE) as engine:
-        for table in tables:
-            for name, source in table.sources.items():
-                engine.register(name, source)
-            domain = quoted(table.dataset.domain)
-            engine.execute(f"CREATE SCHEMA IF NOT EXISTS {domain}")
-            engine.execute(f"CREATE VIEW {domain}.{quoted(table.dataset.name)} AS {table.select}")
+        for name, source in (item for table in tables for item in table.sources.items()):
+            engine.register(name, source)
+        # Before the views, as a standard view is a user's SQL too.
         for setting in _CONFINEMENT:
             engine.execute(setting)
         try:
+            for table in tables:
+                if not table.dataset.is_stored:
+                    parameters_of(table.select)
+                engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(table.dataset.domain)}")
+                engine.execute(f"CREATE VIEW {table_name(table.dataset)} AS {table.select}")
             yield Answer(engine.sql(sql, params=parameters or None), tables)
         except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
             raise UsageError(_explained(error)) from None

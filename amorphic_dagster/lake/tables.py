@@ -1,7 +1,7 @@
 """A dataset's live files as one table."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import sqlalchemy as sa
 
-from amorphic_dagster.errors import UsageError
+from amorphic_dagster.errors import UsageError, listed
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
-from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.storage import Storage
@@ -33,9 +34,36 @@ def quoted(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
-def open_table(connection: sa.Connection, storage: Storage, dataset: Dataset, only: set[str] | None = None) -> Table:
+def table_name(dataset: Dataset) -> str:
+    return f"{quoted(dataset.domain)}.{quoted(dataset.name)}"
+
+
+def open_tables(
+    connection: sa.Connection, lake: Lake, datasets: Iterable[Dataset], seq: int | None = None
+) -> list[Table]:
+    """Each standard view comes after the tables that it reads. With `seq`, as they stood at that commit."""
+    opened: dict[str, Table] = {}
+
+    def visit(dataset: Dataset) -> Table:
+        if dataset.key not in opened and dataset.is_stored:
+            opened[dataset.key] = open_table(connection, lake.storage, dataset, seq=seq)
+        elif dataset.key not in opened:
+            below = {v.id: v for source in lake.project.view_sources(dataset) for v in visit(source).versions}
+            opened[dataset.key] = Table(dataset, list(below.values()), {}, lake.project.view_sql(dataset))
+        return opened[dataset.key]
+
+    for dataset in datasets:
+        visit(dataset)
+    return list(opened.values())
+
+
+def open_table(
+    connection: sa.Connection, storage: Storage, dataset: Dataset, only: set[str] | None = None, seq: int | None = None
+) -> Table:
     """With `only`, just the current rows that come from those versions."""
-    versions = files.live(connection, dataset.key)
+    versions = files.live(connection, dataset.key) if seq is None else changes.live_at(connection, dataset.key, seq)
+    if gone := [version.label for version in versions if version.purged]:
+        raise UsageError(f"{dataset.ref} cannot be read as it stood then: {listed(gone)} has been removed for good")
     chosen = versions if only is None else [version for version in versions if version.id in only]
     name = f"_stored {dataset.key}"
     if not dataset.columns:
@@ -43,7 +71,10 @@ def open_table(connection: sa.Connection, storage: Storage, dataset: Dataset, on
             raise UsageError(f"{dataset.ref} has no `columns`, so it holds files and no rows")
         return Table(dataset, chosen, {name: _listing(chosen)}, f"SELECT * FROM {quoted(name)}")
     if change := unapplied_change(connection, dataset, versions):
-        raise UsageError(f"{dataset.ref} cannot be read: {change}")
+        then = "as it stood then, under today's columns: `restore` rebuilds the files that it brings back"
+        raise UsageError(
+            f"{dataset.ref} cannot be read: {change}" if seq is None else f"{dataset.ref} cannot be read {then}"
+        )
     columns = ", ".join(
         f"stored.{quoted(column.name.lower())}{'::TIMETZ' if column.type == 'timetz' else ''} AS {quoted(column.name)}"
         for column in dataset.table_columns

@@ -21,9 +21,7 @@ def parse_addresses(text: str) -> list[str]:
         return []
     found = getaddresses([listing])
     if not listing.isprintable() or "=?" in listing or not all(_ADDRESS.fullmatch(address) for _, address in found):
-        raise ValueError(
-            f"{shown(text)} is not a list of mail addresses such as `a@example.com, Bo <b@example.com>`"
-        )
+        raise ValueError(f"{shown(text)} is not a list of mail addresses such as `a@example.com, Bo <b@example.com>`")
     return [formataddr(pair) for pair in found]
 
 

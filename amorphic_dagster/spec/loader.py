@@ -19,6 +19,7 @@ from amorphic_dagster.spec.problems import DefinitionError, Finding, Problem
 from amorphic_dagster.spec.project import SETTINGS_FILE, Project
 from amorphic_dagster.spec.schedule import Schedule
 from amorphic_dagster.spec.settings import Settings
+from amorphic_dagster.spec.views import with_refreshers
 from amorphic_dagster.spec.workflow import Workflow
 
 M = TypeVar("M", bound=Model)
@@ -54,6 +55,7 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("models", MlModel),
         loader.origins,
     )
+    project = with_refreshers(project)
     problems = [*loader.problems, *cross_check(project, loader.broken)]
     return Inspection(project, sorted(set(problems)), sorted(loader.notes))
 

@@ -18,6 +18,7 @@ from amorphic_dagster.spec.parsing import Origin
 from amorphic_dagster.spec.problems import KeyPath, Problem
 from amorphic_dagster.spec.schedule import Schedule
 from amorphic_dagster.spec.settings import Settings
+from amorphic_dagster.spec.views import refresh_job_name, table_names_in
 from amorphic_dagster.spec.workflow import Workflow
 
 SETTINGS_FILE = "amorphic.yaml"
@@ -70,6 +71,32 @@ class Project:
         """A path that a definition gives, which is relative to the definition's own file."""
         return (self.root / self.origins[id(definition)].document.file).parent / path
 
+    def view_sql(self, view: Dataset) -> str:
+        path = self.beside(view, str(view.view))
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+    @cached_property
+    def _view_sources(self) -> dict[str, tuple[Dataset, ...]]:
+        return {
+            view.key: tuple(filter(None, map(self.datasets.get, table_names_in(self.view_sql(view)))))
+            for view in self.datasets.values()
+            if view.is_view
+        }
+
+    def view_sources(self, dataset: Dataset) -> tuple[Dataset, ...]:
+        """The datasets that a view's SELECT names."""
+        return self._view_sources.get(dataset.key, ())
+
+    def stored_sources(self, view: Dataset) -> list[Dataset]:
+        """The datasets whose files a view comes from, seen through any standard views."""
+        found: dict[str, Dataset] = {}
+        waiting = [view]
+        while waiting:
+            new = {source.key: source for source in self.view_sources(waiting.pop()) if source.key not in found}
+            found |= new
+            waiting += (source for source in new.values() if not source.is_stored)
+        return [source for source in found.values() if source.is_stored]
+
     def script(self, job: Job) -> Path:
         return self.beside(job, job.script)
 
@@ -116,13 +143,24 @@ class Project:
     def writers(self, dataset: Dataset) -> list[tuple[Workflow, Node]]:
         return self._writers.get(dataset.key, [])
 
-    def dependents(self, dataset: Dataset) -> list[str]:
-        """The definitions that would break without a dataset, such as `job revenue`."""
-        found = [
-            f"job {job.name}" for job in self.jobs.values() if dataset in map(self.dataset, job.reads + job.writes)
-        ]
+    @cached_property
+    def _dependents(self) -> dict[str, list[str]]:
+        views = [dataset for dataset in self.datasets.values() if dataset.is_view]
+        implied = {refresh_job_name(view) for view in views}
+        uses = [(f"view {view.ref}", self.view_sources(view)) for view in views]
+        for job in (job for job in self.jobs.values() if job.name not in implied):
+            uses.append((f"job {job.name}", tuple(map(self.dataset, job.reads + job.writes))))
         for workflow, node in self.nodes():
             flow = self.flow(workflow, node)
-            found += [f"workflow {workflow.name}"] * (dataset in flow.reads + flow.writes)
-        found += (f"schedule {s.name}" for s in self.schedules.values() if dataset in map(self.dataset, s.on_new_files))
-        return list(dict.fromkeys(found))
+            uses.append((f"workflow {workflow.name}", flow.reads + flow.writes))
+        for schedule in (schedule for schedule in self.schedules.values() if schedule.name not in implied):
+            uses.append((f"schedule {schedule.name}", tuple(map(self.dataset, schedule.on_new_files))))
+        found: dict[str, list[str]] = {}
+        for user, datasets in uses:
+            for dataset in datasets:
+                found.setdefault(dataset.key, []).append(user)
+        return found
+
+    def dependents(self, dataset: Dataset) -> list[str]:
+        """The definitions that would break without a dataset, such as `job revenue`."""
+        return list(dict.fromkeys(self._dependents.get(dataset.key, ())))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from amorphic_dagster.lake.ledger.commits import ADDED, REBUILT, RETIREMENTS, Author
 from amorphic_dagster.lake.ledger.database import in_chunks
+from amorphic_dagster.lake.ledger.files import Version, by_ids
 from amorphic_dagster.lake.ledger.schema import changes, commits, head, partitions, versions
 
 
@@ -49,3 +51,19 @@ def made_by(connection: sa.Connection, author: Author, after: int = 0, until: in
 def partitions_of(connection: sa.Connection, version_ids: Iterable[str]) -> set[str]:
     queries = (sa.select(partitions.c.key).where(partitions.c.version_id.in_(ids)) for ids in in_chunks(version_ids))
     return {key for query in queries for key in connection.scalars(query)}
+
+
+def seq_at(connection: sa.Connection, moment: datetime) -> int:
+    return connection.scalar(sa.select(sa.func.max(commits.c.seq)).where(commits.c.at <= moment.timestamp())) or 0
+
+
+def live_at(connection: sa.Connection, dataset: str, seq: int) -> list[Version]:
+    """What a dataset held once that commit was made."""
+    log = sa.select(changes.c.version_id, changes.c.kind).where(
+        changes.c.dataset == dataset, changes.c.seq <= seq, changes.c.kind.in_((ADDED, *RETIREMENTS))
+    )
+    # One commit may add a version and then replace it, never the other way round.
+    last = {
+        row.version_id: row.kind for row in connection.execute(log.order_by(changes.c.seq, changes.c.kind != ADDED))
+    }
+    return by_ids(connection, (version_id for version_id, kind in last.items() if kind == ADDED))

@@ -83,6 +83,13 @@ def live(connection: sa.Connection, dataset: str) -> list[Version]:
     return with_status(connection, dataset, "completed")
 
 
+def one_of_each_shape(connection: sa.Connection, dataset: str) -> list[Version]:
+    samples = sa.select(sa.func.min(versions.c.id)).where(
+        versions.c.dataset == dataset, versions.c.status == "completed"
+    )
+    return by_ids(connection, connection.scalars(samples.group_by(versions.c.shape, versions.c.written_as_rows)).all())
+
+
 def history(connection: sa.Connection, dataset: str) -> list[Version]:
     return select_versions(connection, versions.c.dataset == dataset)
 

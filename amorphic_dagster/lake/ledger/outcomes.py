@@ -11,8 +11,8 @@ from amorphic_dagster.lake.ledger.changes import latest_seq
 from amorphic_dagster.lake.ledger.database import upsert
 from amorphic_dagster.lake.ledger.schema import outcomes
 
-# `partial` finished some files and failed others.
-NodeStatus = Literal["success", "failure", "partial", "skipped"]
+# `partial` finished some files and failed others. `started` stays if the node is stopped or its process dies.
+NodeStatus = Literal["success", "failure", "partial", "skipped", "started"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Outcome:
     properties: dict[str, str] = field(default_factory=dict)
     seq: int = 0  # the latest commit when the node ended
     at: float = 0
+    inputs: dict[str, str] | None = None  # fingerprints of what the node was given, for a resumed run to compare
 
     @property
     def failed(self) -> bool:

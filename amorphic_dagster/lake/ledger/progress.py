@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from amorphic_dagster.lake.ledger.changes import latest_seq
 from amorphic_dagster.lake.ledger.database import in_chunks, upsert
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.ledger.schema import changes, consumers, versions, work
+from amorphic_dagster.lake.ledger.schema import changes, consumers, derivations, versions, work
 
 # `retry` is a transient failure and `failed` a terminal one. `superseded` was handled, and has since been replaced.
 State = Literal["pending", "done", "retry", "failed", "superseded"]
@@ -53,7 +53,9 @@ class Progress:
         for row in rows:
             if row.status == "completed":
                 if row.state in (None, "superseded"):
-                    states.append({**key, "version_id": row.id, "state": "done" if row.state else "pending"})
+                    # A restored file counts as finished only while what was made from it is still there.
+                    state = "done" if row.state and self._has_output_from(row.id) else "pending"
+                    states.append({**key, "version_id": row.id, "state": state})
             elif row.retired == "replaced" and row.state not in (None, "pending"):
                 states.append({**key, "version_id": row.id, "state": "superseded"})
             elif row.state not in (None, "done"):
@@ -61,6 +63,15 @@ class Progress:
         upsert(self.connection, work, [{**state, "retry_at": None} for state in states])
         self.forget(dropped)
         upsert(self.connection, consumers, [{**key, "seq": latest_seq(self.connection)}])
+
+    def _has_output_from(self, version_id: str) -> bool:
+        made = sa.exists().where(
+            derivations.c.input_id == version_id,
+            versions.c.id == derivations.c.output_id,
+            versions.c.producer == self.consumer,
+            versions.c.status == "completed",
+        )
+        return bool(self.connection.scalar(sa.select(made)))
 
     def in_state(self, *states: State) -> list[Work]:
         details = (work.c.state, work.c.settings, work.c.attempts, work.c.error.label("work_error"))

@@ -60,6 +60,7 @@ versions = sa.Table(
     sa.Index("versions_by_name", "dataset", "name"),
     sa.Index("versions_by_status", "dataset", "status", "arrival"),
     sa.Index("versions_by_file", "file_id"),
+    sa.Index("versions_by_content", "sha256"),
     sa.Index("versions_by_producer", "producer", "status"),
 )
 
@@ -88,6 +89,7 @@ changes = sa.Table(
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Index("changes_by_dataset", "dataset", "seq"),
+    sa.Index("changes_by_version", "version_id"),
 )
 
 derivations = sa.Table(
@@ -120,6 +122,7 @@ work = sa.Table(
     sa.Column("retry_at", sa.Double),
     sa.Index("work_by_state", "consumer", "state"),
     sa.Index("work_by_retry", "retry_at"),
+    sa.Index("work_by_version", "version_id"),
 )
 
 leases = sa.Table(
@@ -153,6 +156,17 @@ outcomes = sa.Table(
     sa.Column("ran_in", sa.Text, nullable=False),
     sa.Column("seq", sa.BigInteger, nullable=False),
     sa.Column("at", sa.Double, nullable=False),
+    sa.Column("inputs", sa.JSON),
+)
+
+# The queue of each workflow that limits its concurrent runs. `node` is the node that runs it as a child, if any.
+slots = sa.Table(
+    "slots",
+    metadata,
+    sa.Column("workflow", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("node", sa.Text, primary_key=True),
+    sa.Column("turn", sa.BigInteger, nullable=False),
 )
 
 # Where an outside source has got to, committed with the files that came from it.

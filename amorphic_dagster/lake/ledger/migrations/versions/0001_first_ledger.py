@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("seq", "version_id", "kind"),
     )
     op.create_index("changes_by_dataset", "changes", ["dataset", "seq"])
+    op.create_index("changes_by_version", "changes", ["version_id"])
     op.create_table(
         "commits",
         sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -92,6 +93,7 @@ def upgrade() -> None:
         sa.Column("ran_in", sa.Text(), nullable=False),
         sa.Column("seq", sa.BigInteger(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("inputs", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("run_id", "node"),
     )
     op.create_table(
@@ -120,6 +122,14 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("columns", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "slots",
+        sa.Column("workflow", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("node", sa.Text(), nullable=False),
+        sa.Column("turn", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("workflow", "run_id", "node"),
     )
     op.create_table(
         "versions",
@@ -151,6 +161,7 @@ def upgrade() -> None:
         sa.Column("purged", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("versions_by_content", "versions", ["sha256"])
     op.create_index("versions_by_file", "versions", ["file_id"])
     op.create_index("versions_by_name", "versions", ["dataset", "name"])
     op.create_index("versions_by_producer", "versions", ["producer", "status"])
@@ -169,4 +180,5 @@ def upgrade() -> None:
     )
     op.create_index("work_by_retry", "work", ["retry_at"])
     op.create_index("work_by_state", "work", ["consumer", "state"])
+    op.create_index("work_by_version", "work", ["version_id"])
     op.execute(sa.text("INSERT INTO head VALUES (0, 0, :ledger_id, 0)").bindparams(ledger_id=secrets.token_hex(4)))

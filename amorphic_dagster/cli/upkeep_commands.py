@@ -1,0 +1,179 @@
+"""`rebuild`, `repair`, `sweep`, `clone` and `delete-dataset`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from amorphic_dagster.cli.common import (
+    DatasetArgument,
+    JsonOption,
+    ProjectOption,
+    open_lake,
+    print_json,
+    project_root,
+    say,
+    warn,
+)
+from amorphic_dagster.cli.confirming import YesOption, confirm
+from amorphic_dagster.cli.rendering import write_table
+from amorphic_dagster.errors import TerminalError, UsageError, counted, listed
+
+commands = typer.Typer()
+
+
+@commands.command()
+def rebuild(context: typer.Context, dataset: DatasetArgument, project: ProjectOption = None) -> None:
+    """Apply a changed definition by reading the originals again, in one commit or not at all."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from amorphic_dagster.lake.ledger.commits import Author
+    from amorphic_dagster.lake.upkeep import rebuilding
+
+    console = Console(stderr=True)
+    with (
+        open_lake(context, project) as lake,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        chosen = lake.project.dataset(dataset)
+        versions = lake.live(chosen)
+        task = bar.add_task("Rebuilding", total=len(versions))
+        done = rebuilding.rebuild(lake, chosen, versions, Author(), lambda: bar.advance(task))
+        dependents = lake.project.dependents(chosen)
+    say(f"Rebuilt {counted(len(done), 'file')}, {counted(sum(version.rows or 0 for version in done), 'row')}.")
+    if dependents:
+        warn(f"Derived data is as it was. If values changed, `run --full-refresh`: {listed(dependents)}.")
+
+
+@commands.command()
+def repair(
+    context: typer.Context,
+    datasets: Annotated[list[str] | None, typer.Argument(metavar="[DATASET...]", help="Default: all.")] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Mend what can be mended.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Read every byte, not just sizes and row counts.")] = False,
+    copies: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", exists=True, help="Copies of lost originals.")
+    ] = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Report where the ledger and storage disagree. Exits with 1 while they do."""
+    from amorphic_dagster.lake.ledger.commits import Author
+    from amorphic_dagster.lake.upkeep import orphans, repairing
+
+    with open_lake(context, project) as lake:
+        chosen = list(map(lake.project.dataset, datasets or lake.project.datasets))
+        index = repairing.index_copies(copies) if copies else {}
+        found = [
+            (dataset, damage) for dataset in chosen for damage in repairing.find_damage(lake, dataset, deep, index)
+        ]
+        if (fix or yes) and (lost := sum(damage.remedy == "mark as deleted" for _, damage in found)):
+            confirm(f"Mark {counted(lost, 'file')} as deleted, since nothing whole is left in storage?", yes)
+        rows = []
+        for dataset, damage in found:
+            remedy, mended = damage.remedy or "give a copy with --from, or `delete` it", False
+            if (fix or yes) and damage.remedy:
+                try:
+                    repairing.mend(lake, dataset, damage, Author())
+                    mended = True
+                except TerminalError as error:
+                    remedy = str(error)
+            rows.append((dataset.ref, damage.version.label, damage.fault, remedy, mended))
+        loose = orphans.find_unreferenced(lake, 0)
+    names = ["dataset", "file", "fault", "remedy", "mended"]
+    if as_json:
+        print_json([dict(zip(names, row, strict=True)) for row in rows])
+    elif rows:
+        write_table(names, rows)
+    else:
+        say("Storage has all that the ledger lists.")
+    if loose.ours:
+        warn(f"{counted(len(loose.ours), 'object')} that no commit refers to; `amorphic sweep` removes old ones.")
+    if loose.foreign:
+        warn(f"{counted(len(loose.foreign), 'object')} of another ledger, left alone: {listed(loose.foreign, 3)}")
+    if not all(row[-1] for row in rows):
+        warn("`amorphic repair --fix` applies the remedies." if not (fix or yes) else "Some damage remains.")
+        raise typer.Exit(1)
+
+
+@commands.command()
+def sweep(
+    context: typer.Context,
+    grace_hours: Annotated[
+        float | None, typer.Option(min=0, help="Keep younger unreferenced objects. Default: 7 days.")
+    ] = None,
+    yes: YesOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Remove expired files, old trash and unreferenced objects, and apply lifecycle rules on S3."""
+    from amorphic_dagster.lake.ledger.commits import Author
+    from amorphic_dagster.lake.upkeep.sweeping import GRACE_HOURS, plan_sweep
+
+    with open_lake(context, project) as lake:
+        planned = plan_sweep(lake, GRACE_HOURS if grace_hours is None else grace_hours)
+        confirm(f"Remove {planned}, for good?", yes or not planned.removes_anything)
+        buckets = planned.carry_out(Author())
+    say(f"Removed {planned}." + (f" Set the lifecycle rules of {listed(buckets)}." if buckets else ""))
+
+
+@commands.command()
+def clone(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    name: Annotated[str, typer.Argument(metavar="NEW", help="As domain.name.")],
+    project: ProjectOption = None,
+) -> None:
+    """Define a new, empty dataset like an existing one."""
+    from amorphic_dagster.spec.editing import clone_definition
+    from amorphic_dagster.spec.loader import load_project
+
+    loaded = load_project(project_root(context, project))
+    say(str(clone_definition(loaded, loaded.dataset(dataset), name)))
+
+
+@commands.command("delete-dataset")
+def delete_dataset(
+    context: typer.Context,
+    datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
+    force: Annotated[bool, typer.Option("--force", help="Even if something depends on it.")] = False,
+    yes: YesOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Remove datasets for good, with their files and catalog entries. One whose definition is gone can be named too."""
+    from amorphic_dagster.lake.ledger.commits import Author
+    from amorphic_dagster.lake.upkeep import deleting
+    from amorphic_dagster.spec.editing import remove_definitions
+
+    with open_lake(context, project) as lake:
+        loaded = lake.project
+        undefined = {
+            name.lower()
+            for name in datasets
+            if not loaded.find_dataset(name) and deleting.holdings(lake, name.lower()).kept
+        }
+        defined = {
+            dataset.key: dataset
+            for dataset in (loaded.dataset(name) for name in datasets if name.lower() not in undefined)
+        }
+        going = {f"view {dataset.ref}" for dataset in defined.values()}
+        needed = {
+            key: users
+            for key, dataset in defined.items()
+            if (users := [u for u in loaded.dependents(dataset) if u not in going])
+        }
+        if needed and not force:
+            reasons = "; ".join(f"{key} is used by {listed(users)}" for key, users in needed.items())
+            raise UsageError(f"nothing was deleted: {reasons}. Remove those first, or add --force")
+        keys = [*defined, *sorted(undefined)]
+        live = sum(deleting.holdings(lake, key).live for key in keys)
+        confirm(f"Delete {listed(keys, 50)}, with {counted(live, 'file')} and all trash, for good?", yes)
+        for key in keys:
+            deleting.forget_dataset(lake, key, Author())
+            say(f"deleted   {key}")
+    # While anything refers to one of them, taking a definition away would break the whole project.
+    if needed or not remove_definitions(loaded, list(defined.values())):
+        for dataset in defined.values():
+            place = loaded.problem(dataset, ("name",), "")
+            warn(f"{dataset.ref} is now empty. Remove its definition at {place.file}:{place.line}.")

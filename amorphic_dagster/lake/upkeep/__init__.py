@@ -1,0 +1,1 @@
+"""The later life of a file: deleting, restoring, expiring, rebuilding and mending."""

@@ -1,0 +1,97 @@
+"""Finds where the ledger and storage disagree, and mends what can be mended."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.commits import Author
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.storage import storage_errors
+from amorphic_dagster.lake.upkeep import deleting, rebuilding
+from amorphic_dagster.spec.dataset import Dataset
+
+Remedy = Literal["put back the copy", "rebuild from the original", "mark as deleted"]
+
+
+@dataclass(frozen=True)
+class Damage:
+    version: Version
+    fault: str
+    remedy: Remedy | None  # none: the rows can still be read, and giving them up is the user's decision
+    copy: Path | None = None
+
+
+def index_copies(folder: Path) -> dict[str, Path]:
+    return {_sha256(path): path for path in folder.rglob("*") if path.is_file()}
+
+
+def find_damage(lake: Lake, dataset: Dataset, deep: bool, copies: Mapping[str, Path]) -> Iterator[Damage]:
+    with lake.ledger.read() as connection:
+        versions = files.with_status(connection, dataset.key, "completed", "pending", "failed")
+    for version in versions:
+        original, table = _original_fault(lake, version, deep), _table_fault(lake, version, deep)
+        copy = copies.get(version.sha256)
+        if original and copy:
+            yield Damage(version, original, "put back the copy", copy)
+        if original and not copy:
+            readable = version.table_location and not table
+            yield Damage(
+                version, f"{original}, and {table}" if table else original, None if readable else "mark as deleted"
+            )
+        elif table:
+            yield Damage(version, table, "rebuild from the original")
+
+
+def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
+    if damage.copy:
+        with lake.scratch() as folder:
+            shutil.copyfile(damage.copy, folder / "copy")
+            if _sha256(folder / "copy") != damage.version.sha256:
+                raise BadFile(f"{damage.copy} changed during the repair")
+            lake.storage.put(folder / "copy", damage.version.location)
+        lake.storage.sync()
+    elif damage.remedy == "rebuild from the original":
+        rebuilding.rebuild(lake, dataset, [damage.version], author)
+    elif damage.remedy == "mark as deleted":
+        # To the trash, so that it can be restored if the storage was only out of reach.
+        deleting.delete(lake, [damage.version], author)
+
+
+def _original_fault(lake: Lake, version: Version, deep: bool) -> str | None:
+    size = lake.storage.size(version.location)
+    if size != version.size:
+        return "the original is missing" if size is None else "the original has another size"
+    if deep:
+        with lake.local_copy(version.location) as path:
+            return None if _sha256(path) == version.sha256 else "the original has other bytes"
+    return None
+
+
+def _table_fault(lake: Lake, version: Version, deep: bool) -> str | None:
+    if any(lake.storage.size(place) is None for place in version.derived_locations if place):
+        return "the table is missing"
+    if version.table_location is None:
+        return None
+    filesystem, path = lake.storage.resolve(version.table_location)
+    with storage_errors(f"read {version.table_location}"):
+        source = filesystem.open_input_file(path)
+    try:
+        with source, pq.ParquetFile(source) as table:
+            rows = table.scan_contents() if deep else table.metadata.num_rows
+    except (pa.ArrowException, OSError):
+        return "the table cannot be read"
+    return None if rows == version.rows else f"the table has {rows:,} rows, not {version.rows:,}"
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

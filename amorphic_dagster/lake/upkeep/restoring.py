@@ -1,0 +1,120 @@
+"""Bringing files back from the trash."""
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from amorphic_dagster.errors import UsageError
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import changes, files, schema
+from amorphic_dagster.lake.ledger.commits import ADDED, RETIREMENTS, Author, Commit, Staged
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.shapes import unapplied_change
+from amorphic_dagster.lake.upkeep.deleting import WENT_WITH_SOURCE
+from amorphic_dagster.lake.upkeep.rebuilding import rebuilt
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
+
+
+def trash(connection: sa.Connection, dataset: Dataset) -> list[Version]:
+    """What can be restored, in the order of its removal."""
+    gone = files.with_status(connection, dataset.key, "deleted")
+    kept = (v for v in gone if not v.purged and not (dataset.skip_trash and v.retired == "replaced"))
+    return sorted(kept, key=lambda version: version.retired_at or 0)
+
+
+def latest_of_each_name(versions: list[Version]) -> list[Version]:
+    return list({version.label: version for version in sorted(versions, key=lambda v: v.retired_at or 0)}.values())
+
+
+def before_last_removal(connection: sa.Connection, dataset: Dataset) -> tuple[list[Version], list[Version]]:
+    """What to bring back, and what to take out, to undo the latest delete, replacement or reload."""
+    log = schema.changes
+    seq = connection.scalar(
+        sa.select(sa.func.max(log.c.seq)).where(log.c.dataset == dataset.key, log.c.kind.in_(RETIREMENTS))
+    )
+    if seq is None:
+        raise UsageError(f"nothing has been removed from {dataset.ref}")
+    last = connection.execute(sa.select(log).where(log.c.dataset == dataset.key, log.c.seq == seq)).all()
+    if dataset.update == "reload" and any(change.kind == "replaced" for change in last):
+        return difference_from(connection, dataset, seq - 1)
+    return files.by_ids(connection, (change.version_id for change in last if change.kind in RETIREMENTS)), []
+
+
+def difference_from(connection: sa.Connection, dataset: Dataset, seq: int) -> tuple[list[Version], list[Version]]:
+    then, now = changes.live_at(connection, dataset.key, seq), files.live(connection, dataset.key)
+    both = {version.id for version in then} & {version.id for version in now}
+    return [version for version in then if version.id not in both], [
+        version for version in now if version.id not in both
+    ]
+
+
+def restore(
+    lake: Lake, dataset: Dataset, back: list[Version], out: list[Version], author: Author, supersede: bool = False
+) -> None:
+    """All in one commit. A restored version takes the place of a later version of its own file."""
+    with lake.ledger.read() as connection:
+        outdated = [
+            v
+            for v in back
+            if not v.purged and _was_loaded(connection, v) and unapplied_change(connection, dataset, [v])
+        ]
+    tables = {staged.version.id: staged for staged in rebuilt(lake, dataset, outdated)}
+    with lake.commit(author) as commit:
+        connection = commit.connection
+        commit.retire(v for v in files.by_ids(connection, (version.id for version in out)) if v.status == "completed")
+        restorable = {version.id for version in trash(connection, dataset)}
+        coming = {version.id for version in back}
+        for version in files.by_ids(connection, coming):
+            if version.id not in restorable:
+                why = "is not in the trash" if version.status != "deleted" else "was removed for good"
+                raise UsageError(f"{version.label} {why}; nothing was restored")
+            if not _was_loaded(connection, version):
+                # It was never checked or never passed, so it goes through `process` like any other.
+                commit.record(Staged(replace(version, status="pending", retired=None, retired_at=None, error=None)))
+                continue
+            _make_way(lake, commit, dataset, version, coming, supersede)
+            commit.record(Staged(replace(version, status="completed", retired=None, retired_at=None)))
+            if version.id in tables:
+                commit.rebuild(tables[version.id])
+
+
+def _was_loaded(connection: sa.Connection, version: Version) -> bool:
+    log = schema.changes
+    return bool(connection.scalar(sa.select(sa.exists().where(log.c.version_id == version.id, log.c.kind == ADDED))))
+
+
+def _make_way(
+    lake: Lake, commit: Commit, dataset: Dataset, version: Version, coming: set[str], supersede: bool
+) -> None:
+    if version.error == WENT_WITH_SOURCE:
+        raise UsageError(f"{version.label} cannot be restored: {WENT_WITH_SOURCE}")
+    if version.producer and dataset.update != "reload":
+        _refuse_outdated_output(lake, commit, version, coming)
+    namesakes = [other for other in files.namesakes(commit.connection, version) if other.status == "completed"]
+    successors = [other for other in namesakes if other.file_id == version.file_id]
+    others = [other for other in namesakes if other.id not in coming]
+    if any(other.id in coming for other in successors):
+        raise UsageError(f"two versions of {version.label} cannot both be restored; name one by its id")
+    if successors or not others:
+        commit.retire(successors)
+    elif supersede or dataset.same_name == "replace" or dataset.update == "reload":
+        commit.retire(others[-1:])
+    elif any(other.sha256 == version.sha256 for other in others):
+        raise UsageError(f"{version.label} has been uploaded again since; restoring it would count it twice")
+    elif dataset.same_name is None and dataset.update == "append":
+        raise UsageError(f"another {version.label} has been loaded since; add --replace, or set `same_name: add`")
+
+
+def _refuse_outdated_output(lake: Lake, commit: Commit, version: Version, coming: set[str]) -> None:
+    project = lake.project
+    _, node = project.producers.get(str(version.producer), (None, None))
+    writer = project.jobs[node.resource] if isinstance(node, EtlJobNode) else node
+    later = (v for v in files.made_by(commit.connection, str(version.producer)) if v.arrival > version.arrival)
+    overwritten = getattr(writer, "write_mode", None) == "overwrite" and any(
+        other.dataset == version.dataset and other.id not in coming for other in later
+    )
+    if version.retired == "replaced" or overwritten:
+        raise UsageError(
+            f"{version.label} was made by a run that a later run has superseded; restore its inputs instead"
+        )

@@ -1,0 +1,51 @@
+"""The sweep: all the upkeep that needs no decision."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from amorphic_dagster.errors import counted
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.commits import Author
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.upkeep import deleting, expiry, orphans
+from amorphic_dagster.lake.upkeep.bucket_rules import apply_bucket_rules
+
+GRACE_HOURS = 7 * 24
+
+
+@dataclass(frozen=True)
+class Sweep:
+    lake: Lake
+    expired: list[Version]
+    old_trash: list[Version]
+    unreferenced: orphans.Unreferenced
+    grace_seconds: float
+
+    @property
+    def removes_anything(self) -> bool:
+        return bool(self.expired or self.old_trash or self.unreferenced.ours)
+
+    def __str__(self) -> str:
+        return (
+            f"{counted(len(self.expired), 'expired file')}, {counted(len(self.old_trash), 'file')} from the trash, "
+            f"and {counted(len(self.unreferenced.ours), 'unreferenced object')}"
+        )
+
+    def carry_out(self, author: Author) -> list[str]:
+        """Returns the buckets whose lifecycle rules changed."""
+        deleting.delete(self.lake, self.expired, author, "expired", for_good=True)
+        deleting.empty_trash(self.lake, self.old_trash)
+        orphans.remove_unreferenced(self.lake, self.unreferenced)
+        orphans.remove_old_scratch(self.lake, self.grace_seconds)
+        return apply_bucket_rules(self.lake)
+
+
+def plan_sweep(lake: Lake, grace_hours: float = GRACE_HOURS) -> Sweep:
+    now, datasets = datetime.now(UTC), lake.project.datasets.values()
+    return Sweep(
+        lake,
+        [version for dataset in datasets for version in expiry.expired(lake, dataset, now)],
+        [version for dataset in datasets for version in expiry.old_trash(lake, dataset, now)],
+        orphans.find_unreferenced(lake, grace_hours * 3600),
+        grace_hours * 3600,
+    )

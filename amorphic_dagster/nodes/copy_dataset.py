@@ -1,0 +1,135 @@
+"""The `copy_dataset` node: all of a dataset's files reach the target in one commit, or none does.
+
+It does not commit as a job does, where each output comes from every input. Here each copy comes from one file, so a
+correction reaches just that copy, and the copy of a file that has not changed stays where it is.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from amorphic_dagster.errors import TerminalError, TransientError, counted, listed
+from amorphic_dagster.formats.typed_rows import save_rows
+from amorphic_dagster.lake.ledger import files, leases
+from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.outcomes import record_outcome
+from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.tables import open_table, quoted
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.copy_staging import Copier
+from amorphic_dagster.spec.nodes.transforms import CopyDatasetNode
+from amorphic_dagster.spec.write_rules import Reading, write_effect
+
+_Made = tuple[Staged, list[Version]]  # a copy, and what it came from
+
+
+def run(node: CopyDatasetNode, context: NodeContext) -> NodeResult:
+    return _Copy(node, context).run()
+
+
+class _Copy:
+    def __init__(self, node: CopyDatasetNode, context: NodeContext) -> None:
+        self.node, self.context, self.lake = node, context, context.lake
+        flow = self.lake.project.flow(context.run.workflow, node)
+        self.source, self.target = flow.reads[0], flow.writes[0]
+        self.copier = Copier(self.lake, self.source, self.target, str(flow.producer))
+        self.kept: set[str] = set()  # copies from an earlier run that are still right
+
+    def run(self) -> NodeResult:
+        def say_waiting() -> None:
+            self.context.run.log.info(f"{self.node.name}: waiting for another copy to {self.target.ref}")
+
+        if self.node.write_mode:
+            write_effect(f"the copy '{self.node.name}'", Reading.ALL, self.node.write_mode, self.target)
+        with leases.hold(self.lake.ledger, f"copy:{self.target.key}", say_waiting) as lease:
+            self._refuse_to_guess(self.lake.live(self.target))
+            made: list[_Made] = []
+            try:
+                for copy in self._whole_table() if self._needs_a_query() else self._file_by_file():
+                    made.append(copy)
+                self._refuse_rejected(made)
+            except BaseException:
+                for staged, _ in made:
+                    self.lake.storage.discard(staged.version.location, *staged.version.derived_locations)
+                raise
+            with self.lake.commit(self.context.author) as commit:
+                lease.confirm(commit.connection)
+                result = self._result(made, self._record(commit, made))
+                # With the data, so that a run killed just after this is not repeated on resume.
+                record_outcome(commit.connection, result.outcome(self.context))
+            return result
+
+    def _refuse_to_guess(self, held: list[Version]) -> None:
+        if held and not self.node.write_mode:
+            adding = "" if self.target.update == "reload" else ", or `write_mode: append` to add to it"
+            raise TerminalError(
+                f"{self.target.ref} is not empty: it holds {counted(len(held), 'file')}. "
+                f"Set `write_mode: overwrite` to replace what it holds{adding}"
+            )
+
+    def _needs_a_query(self) -> bool:
+        """The files of a latest_record dataset hold superseded rows, which only a target like it would hide."""
+        rules = [(d.update, sorted(d.record_keys), d.latest_record_indicator) for d in (self.source, self.target)]
+        return self.source.update == "latest_record" and rules[0] != rules[1]
+
+    def _whole_table(self) -> Iterator[_Made]:
+        sql = f"SELECT * FROM {quoted(self.source.domain)}.{quoted(self.source.name)}"
+        with self.lake.scratch() as folder:
+            with run_query(self.lake, sql, [self.source]) as answer:
+                save_rows(answer.batches(), folder / "rows")
+            if versions := [version for table in answer.tables for version in table.versions]:
+                yield self.copier.rows(self.source.name, folder / "rows"), versions
+
+    def _file_by_file(self) -> Iterator[_Made]:
+        with self.lake.ledger.read() as connection:
+            if self.source.columns:  # refuses a dataset whose files no longer fit its columns
+                open_table(connection, self.lake.storage, self.source)
+            versions = files.live(connection, self.source.key)
+            links = files.made_from(connection, {version.file_id for version in versions}, self.target.key)
+        copies: dict[Version, list[Version]] = defaultdict(list)
+        if self.node.write_mode == "overwrite" and not self.context.run.full_refresh:
+            for output, origin in links:
+                copies[output].append(origin)
+        earlier = {
+            origins[0].id: output
+            for output, origins in copies.items()
+            if output.producer == self.copier.producer and len(origins) == 1
+        }
+        for version in versions:
+            if version.id in earlier:
+                self.kept.add(earlier[version.id].id)
+                continue
+            if self.target.update == "latest_record":
+                earlier = {}  # the later file wins a tie, so copies must arrive in the source's order
+            yield self.copier.copy(version), [version]
+
+    def _refuse_rejected(self, made: list[_Made]) -> None:
+        if bad := [staged.version for staged, _ in made if staged.version.status != "completed"]:
+            kind = TransientError if all(version.status == "pending" for version in bad) else TerminalError
+            reasons = listed((f"{version.label}: {version.error}" for version in bad), 5, "; ")
+            raise kind(f"nothing was copied, because {self.target.ref} did not accept {reasons}")
+
+    def _record(self, commit: Commit, made: list[_Made]) -> int:
+        """Returns how many files it retired."""
+        held = files.live(commit.connection, self.target.key)
+        self._refuse_to_guess(held)
+        if self.kept - {version.id for version in held}:
+            raise TransientError(f"{self.target.ref} lost files while it was copied to; nothing was committed")
+        overwriting = self.node.write_mode == "overwrite"
+        old = [version for version in held if version.id not in self.kept]
+        namesakes = {version.label: version for version in old if overwriting or self.target.same_name == "replace"}
+        replaced = []
+        for staged, origins in made:
+            if before := namesakes.pop(staged.version.label, None):
+                replaced.append(before)
+            commit.record(staged.succeeding(before) if before else staged, [version.id for version in origins])
+        commit.retire(retired := old if overwriting else replaced)
+        return len(retired)
+
+    def _result(self, made: list[_Made], retired: int) -> NodeResult:
+        message = f"copied {counted(len(made), 'file')} to {self.target.ref}"
+        if as_rows := sum(staged.version.sha256 != origins[0].sha256 for staged, origins in made):
+            message += f", {as_rows:,} of them as rows"
+        message += f"; {len(self.kept):,} unchanged" * bool(self.kept) + f"; {retired:,} replaced" * bool(retired)
+        numbers = {"files_copied": len(made), "files_unchanged": len(self.kept), "files_replaced": retired}
+        return NodeResult(message, {f"{self.node.name}.{name}": str(number) for name, number in numbers.items()})

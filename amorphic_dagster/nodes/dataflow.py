@@ -1,0 +1,54 @@
+"""The `dataflow` node: runs its steps as one query, and commits the rows as a job does."""
+
+from amorphic_dagster.errors import TerminalError
+from amorphic_dagster.formats.typed_rows import save_rows
+from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.dataflow_query import compile_dataflow
+from amorphic_dagster.nodes.job_commit import JobCommit
+from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.scripting.exchange import Journal, Read, Write
+from amorphic_dagster.spec.nodes.base import Flow
+from amorphic_dagster.spec.nodes.transforms import DataflowNode
+
+
+def run(node: DataflowNode, context: NodeContext) -> NodeResult:
+    lake, project = context.lake, context.lake.project
+    flow = project.flow(context.run.workflow, node)
+    arguments = {name.lower(): value for name, value in context.properties.fill(node.arguments).items()}
+
+    def value_of(name: str) -> str:
+        return arguments[name.lower()] if name.lower() in arguments else context.properties.get(name)
+
+    def say_waiting() -> None:
+        context.run.log.info(f"{node.name}: waiting for another run of this dataflow")
+
+    query = compile_dataflow(project, node, value_of)
+    with leases.hold(lake.ledger, str(flow.producer), say_waiting) as lease, lake.scratch() as folder:
+        _refuse_to_double_an_earlier_self(node, context, flow)
+        with run_query(lake, query.sql, flow.reads, lambda name: str(query.parameters[name])) as answer:
+            count = save_rows(answer.batches(), folder / "rows")
+        journal = Journal(
+            [Read(table.dataset.key, False, [version.id for version in table.versions]) for table in answer.tables],
+            [Write(flow.writes[0].key, str(folder / "rows"), rows=count)],
+            {f"{node.name}.rows_written": str(count)},
+        )
+        name = node.name.rpartition("/")[2]
+        return JobCommit(context, name, node.write_mode, flow, journal, lease, settings_key(project, node)).commit()
+
+
+def _refuse_to_double_an_earlier_self(node: DataflowNode, context: NodeContext, flow: Flow) -> None:
+    """`overwrite` replaces this node's own output, and a node that was renamed no longer owns it."""
+    target = flow.writes[0]
+    if node.write_mode != "overwrite" or target.update == "reload":
+        return
+    known = {flow.producer, *context.lake.project.producers}
+    for version in context.lake.live(target):
+        if (producer := version.producer) and producer.startswith("node:") and producer not in known:
+            _, workflow, name, source, _ = producer.split(":")
+            raise TerminalError(
+                f"{target.ref} holds {version.label}, which the node '{name}' of '{workflow}' made from {source}. "
+                "That node is no longer defined, so `overwrite` would keep its rows beside the new ones. If this is "
+                f"that node under a new name, give it `id: {name}`; otherwise delete the file"
+            )

@@ -141,7 +141,8 @@ def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Ite
         except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
             raise UsageError(_explained(error)) from None
         except (duckdb.Error, pa.ArrowException) as error:
-            raise TerminalError(str(error)) from None
+            is_storage = re.search(r"IOError|Parquet|Failed to open", str(error))
+            raise TerminalError(f"{error}\nSee `amorphic repair`." if is_storage else str(error)) from None
 
 
 def _explained(error: duckdb.Error) -> str:

@@ -24,7 +24,9 @@ def trash(connection: sa.Connection, dataset: Dataset) -> list[Version]:
 
 
 def latest_of_each_name(versions: list[Version]) -> list[Version]:
-    return list({version.label: version for version in sorted(versions, key=lambda v: v.retired_at or 0)}.values())
+    """Of one name, the last to be removed. A copy that was rejected or never loaded comes second to one that was."""
+    ranked = sorted(versions, key=lambda version: (version.rows is not None, version.error is None, version.retired_at))
+    return list({version.label: version for version in ranked}.values())
 
 
 def before_last_removal(connection: sa.Connection, dataset: Dataset) -> tuple[list[Version], list[Version]]:

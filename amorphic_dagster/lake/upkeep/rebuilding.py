@@ -48,8 +48,8 @@ def _rebuilt(lake: Lake, dataset: Dataset, version: Version, had: set[str]) -> S
     dropped = had - declared.keys()
     added = [name for key, name in declared.items() if had and key not in had]
     bare = Staged(version).but(rows=None, table_location=None, shape=None, rows_set_aside=None, set_aside_location=None)
-    # Taking a column out of the definition is the user's say that the originals' column may be passed over.
-    reader = dataset.model_copy(update={"extra_columns": "ignore"}) if dropped else dataset
+    # This file loaded before, so a column of it that is not declared was left out, or taken out, on purpose.
+    reader = dataset.model_copy(update={"extra_columns": "ignore"}) if had else dataset
     # With a column gone and one new, leaving the new one empty would turn a rename into a loss.
     staged = Stager(lake, reader).stored(bare.version, may_lack=() if dropped else added)
     if staged.version.status == "completed":

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.file_selection import select_work
 from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.nodes.per_file import FileNode
 
@@ -27,13 +29,29 @@ LOG_EVERY_SECONDS = 10
 
 
 @dataclass(frozen=True)
+class FileCall:
+    """One file, as the paid step sees it."""
+
+    path: Path  # its bytes, to read and not to change
+    version: Version
+    key: str  # 64 hex digits, the same for every try at the same work: name remote jobs and tokens after it
+    cancellation: Cancellation
+
+
+@dataclass(frozen=True)
 class FileTask:
     """All that a node type adds to the runner."""
 
     engine: str  # the backend and model
-    call: Callable[[Path], Any]  # the paid step, from a file's bytes to a result that JSON can hold
+    call: Callable[[FileCall], Any]  # the paid step, from a file to a result that JSON can hold
     outputs: Callable[[str, Any], Mapping[str, bytes]]  # from a file's name and result to output names and bytes
     concurrency: int = 4
+    # Files with the same bytes share one result. This gives whatever else of a version `call` depends on.
+    depends_on: Callable[[Version], Any] | None = None
+
+    def key(self, node: FileNode, version: Version) -> str:
+        more = [self.depends_on(version)] if self.depends_on else []
+        return fingerprint(version.sha256, node.type, self.engine, node.result_settings(), *more)
 
 
 @dataclass
@@ -57,6 +75,7 @@ class _Runner:
         flow = self.lake.project.flow(context.run.workflow, node)
         self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
         self.stager = Stager(self.lake, self.target, self.producer)
+        self.cancellation = Cancellation()
         self.counts: Counter[str] = Counter()
         self.failures: list[str] = []
 
@@ -80,19 +99,20 @@ class _Runner:
     def _work_through(self, work: list[Work]) -> None:
         groups: dict[str, list[Work]] = defaultdict(list)
         for item in work:
-            groups[
-                fingerprint(item.version.sha256, self.node.type, self.task.engine, self.node.result_settings())
-            ].append(item)
+            groups[self.task.key(self.node, item.version)].append(item)
         with self.lake.ledger.read() as connection:
             kept = find_results(connection, groups)
         logged = time.monotonic()
-        for batch in self._as_handled([(key, items, kept.get(key)) for key, items in groups.items()]):
-            self._commit(batch)
-            if time.monotonic() - logged > LOG_EVERY_SECONDS:
-                logged = time.monotonic()
-                self.context.run.log.info(f"{self.node.name}: {self.counts['done']:,} of {len(work):,} files done")
+        with closing(self._as_handled([(key, items, kept.get(key)) for key, items in groups.items()])) as batches:
+            for batch in batches:
+                self._commit(batch)
+                if time.monotonic() - logged > LOG_EVERY_SECONDS:
+                    logged = time.monotonic()
+                    self.context.run.log.info(f"{self.node.name}: {self.counts['done']:,} of {len(work):,} files done")
 
-    def _as_handled(self, groups: list[tuple[str, list[Work], KeptResult | None]]) -> Iterator[list[_Handled]]:
+    def _as_handled(
+        self, groups: list[tuple[str, list[Work], KeptResult | None]]
+    ) -> Generator[list[_Handled], None, None]:
         """Whatever has finished, as soon as anything has. A set-up error ends it, after what was already paid for."""
         waiting = groups[::-1]
         running: set[Future[_Handled]] = set()
@@ -107,6 +127,7 @@ class _Runner:
                 yield [future.result() for future in done if not future.exception()]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            self.cancellation.cancel()
         if stop:
             raise stop
 
@@ -117,7 +138,7 @@ class _Runner:
                 result = load_json(self.lake, kept.location)
             else:
                 with self.lake.local_copy(version.location) as path:
-                    result = self.task.call(path)
+                    result = self.task.call(FileCall(path, version, key, self.cancellation))
                 handled.new_result = KeptResult(key, version.sha256, store_json(self.lake, "results", result))
         except (SetupError, UsageError):
             raise
@@ -137,8 +158,13 @@ class _Runner:
         staged = []
         for name, data in self.task.outputs(source.name, result).items():
             staged.append(self.stager.content(Identity(checked_name(name), partition), data))
-            if error := staged[-1].version.error:
-                raise BadFile(f"its output {name} was rejected by {self.target.ref}: {error}")
+            if (output := staged[-1].version).status == "completed":
+                continue
+            for item in staged:
+                self.lake.storage.discard(item.version.location, *item.version.derived_locations)
+            if output.status == "pending":
+                raise TransientError(f"its output {name} could not be checked yet: {output.error}")
+            raise BadFile(f"its output {name} was rejected by {self.target.ref}: {output.error}")
         return staged
 
     def _commit(self, batch: list[_Handled]) -> None:
@@ -157,7 +183,7 @@ class _Runner:
                     self.failures.append(f"{item.version.label}: {reason}")
                 self.counts.update(done=len(handled.made), calls=int(handled.new_result is not None))
         for version in unused:
-            self.lake.storage.discard(version.location, version.table_location)
+            self.lake.storage.discard(version.location, *version.derived_locations)
 
     def _replace_outputs(self, commit: Commit, source: Version, outputs: list[Staged]) -> list[Version]:
         """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used."""

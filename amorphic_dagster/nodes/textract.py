@@ -9,7 +9,7 @@ from amorphic_dagster.spec.nodes.documents import TextractNode
 def run(node: TextractNode, context: NodeContext) -> NodeResult:
     service: Textract = context.run.services["textract"]
     return run_per_file(
-        node, context, FileTask(service.engine, lambda path: service.analyze(path, node.features), _outputs)
+        node, context, FileTask(service.engine, lambda file: service.analyze(file.path, node.features), _outputs)
     )
 
 

@@ -54,10 +54,10 @@ def aws_errors(service: str, bad_file: Collection[str] = ()) -> Iterator[None]:
         raise SetupError(f"{service}: {error}; check the AWS credentials and Region") from None
 
 
-def poll(ask: Callable[[], T | None], first_wait: float = 0.25) -> T:
+def poll(ask: Callable[[], T | None], first_wait: float = 0.25, sleep: Callable[[float], None] | None = None) -> T:
     """Ask until there is an answer. boto's waiters give up early, and take some failures for success."""
     wait = first_wait
     while (answer := ask()) is None:
-        time.sleep(wait)
+        (sleep or time.sleep)(wait)
         wait = min(wait * 1.5, LONGEST_POLL_SECONDS)
     return answer

@@ -112,6 +112,14 @@ def _typed(value: str) -> object:
 
 
 def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tuple[pa.Table, Table]:
+    with stream_table(lake, dataset, only) as (rows, table):
+        return rows.read_all(), table
+
+
+@contextmanager
+def stream_table(
+    lake: Lake, dataset: Dataset, only: set[str] | None = None
+) -> Iterator[tuple[pa.RecordBatchReader, Table]]:
     with lake.ledger.read() as connection:
         if dataset.is_stored:
             tables = [open_table(connection, lake.storage, dataset, only)]
@@ -120,7 +128,7 @@ def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tu
         else:
             raise UsageError(f"{dataset.ref} is a standard view, which has no files to be new; read what it reads")
     with _answer(f"FROM {table_name(dataset)}", tables, {}) as answer:
-        return answer.batches().read_all(), tables[-1]
+        yield answer.batches(), tables[-1]
 
 
 @contextmanager

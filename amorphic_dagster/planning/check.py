@@ -7,6 +7,7 @@ from pathlib import Path
 
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.planning.backend_checks import backend_findings
+from amorphic_dagster.planning.node_checks import node_problems
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.loader import Inspection, inspect_project
 from amorphic_dagster.spec.problems import DefinitionError, Problem
@@ -25,6 +26,7 @@ def check_project(root: Path) -> Inspection:
     inspection = _with_backends(inspect_project(root))
     project = inspection.project
     found = [problem for job in project.jobs.values() for problem in _script_problems(project, job)]
+    found += node_problems(project)
     return replace(inspection, problems=sorted({*inspection.problems, *found}))
 
 

@@ -5,13 +5,16 @@ that either respells it plainly or says what is wrong with it. Arrow's own casts
 they read `0x1F` as 31 and round floats.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.conventions import Ambiguous, BadValue, Conventions
+from amorphic_dagster.formats.limits import LONGEST_CELL
+from amorphic_dagster.formats.literals import LiteralType
 from amorphic_dagster.formats.numbers import canonical_number
 from amorphic_dagster.formats.temporal import canonical_temporal, reads_iso_dates
 from amorphic_dagster.spec.column_types import INTEGER_BITS, TEXTS, ColumnType
@@ -32,6 +35,11 @@ _PLAIN = {
 # Any text this short has few enough digits to survive the float.
 _SAFE_FLOAT_LENGTH = {"real": 6, "double precision": 15}
 _EXACT_INTEGERS_BELOW = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}
+_CALENDAR = {
+    pa.date32(): (date.min, date.max),
+    pa.timestamp("us"): (datetime.min, datetime.max),
+    pa.timestamp("us", "UTC"): (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)),
+}
 
 
 @dataclass(frozen=True)
@@ -54,18 +62,31 @@ def check_column(values: pa.Array, column_type: ColumnType, conventions: Convent
         values = values.dictionary_decode()
     if values.null_count == len(values):
         return CheckedColumn(pa.nulls(len(values), arrow_type(column_type)), [])
+    if isinstance(values.type, LiteralType):
+        return _check_text(values.storage, column_type, replace(conventions, decimal_separator=".", date_format=None))
     if is_text(values.type):
         return _check_text(values.cast(pa.string()), column_type, conventions)
-    if values.type == arrow_type(column_type) and not pa.types.is_temporal(values.type):
+    if values.type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
+        return _check_bytes(values, column_type, conventions)
+    if pa.types.is_timestamp(values.type) and column_type.kind not in TEXTS:
+        values = _in_microseconds(values)
+    if values.type == arrow_type(column_type) and _is_in_calendar(values):
         return CheckedColumn(values, [])
-    if pa.types.is_nested(values.type) or pa.types.is_binary(values.type) or pa.types.is_interval(values.type):
-        return _refuse(values, values.is_valid(), f"is of the type {values.type}, which {column_type} cannot hold")
+    if pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
+        reason = f"is of the type {values.type}, which {column_type} cannot hold"
+        return _refuse(values, values.is_valid(), column_type, reason)
     if pa.types.is_duration(values.type):
-        return _refuse(values, values.is_valid(), "is a duration; write it as a number or as text")
+        return _refuse(values, values.is_valid(), column_type, "is a duration; write it as a number or as text")
     if values.type in _EXACT_INTEGERS_BELOW and column_type.kind in INTEGER_BITS:
         inexact = pc.greater_equal(pc.abs(values.cast(pa.float64())), float(_EXACT_INTEGERS_BELOW[values.type]))
         if pc.any(inexact).as_py():
-            return _refuse(values, inexact, "is a float too large to be an exact integer; keep the column as integers")
+            reason = "is a float too large to be an exact integer; keep the column as integers"
+            return _refuse(values, inexact, column_type, reason, conventions)
+    if (
+        pa.types.is_temporal(values.type)
+        and pc.any(unwritable := pc.starts_with(values.cast(pa.string()), "<")).as_py()
+    ):
+        return _refuse(values.cast(pa.string()), unwritable, column_type, "is outside the years 1 to 9999")
     plain = Conventions(decimal_separator=".", timezone=conventions.timezone)
     return _check_text(values.cast(pa.string()), column_type, plain)
 
@@ -74,10 +95,46 @@ def is_text(data_type: pa.DataType) -> bool:
     return data_type in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def _refuse(values: pa.Array, mask: pa.Array, reason: str) -> CheckedColumn:
+def _bad_cells(values: pa.Array, mask: pa.Array, reason: str) -> list[BadCell]:
     indices = pc.indices_nonzero(mask)
     cells = zip(indices.to_pylist(), values.take(indices).to_pylist(), strict=True)
-    return CheckedColumn(values, [BadCell(index, str(value), reason) for index, value in cells])
+    return [BadCell(index, str(value), reason) for index, value in cells]
+
+
+def _refuse(
+    values: pa.Array, mask: pa.Array, column_type: ColumnType, reason: str, conventions: Conventions | None = None
+) -> CheckedColumn:
+    """The cells under `mask` are bad. The others are checked as usual."""
+    others = values.take(pc.if_else(mask, None, pa.arange(0, len(values))))
+    checked = check_column(others, column_type, conventions or Conventions("."))
+    return CheckedColumn(checked.values, sorted(checked.bad + _bad_cells(values, mask, reason), key=lambda c: c.index))
+
+
+def _check_bytes(values: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:
+    """Older Parquet writers store text as bytes."""
+    try:
+        text = values.cast(pa.string())
+    except pa.ArrowInvalid:
+        broken = [bool(data) and data.decode(errors="ignore").encode() != data for data in values.to_pylist()]
+        reason = f"is bytes that are not UTF-8 text, which {column_type} cannot hold"
+        return _refuse(values, pa.array(broken), column_type, reason, conventions)
+    return _check_text(text, column_type, conventions)
+
+
+def _in_microseconds(values: pa.Array) -> pa.Array:
+    """In UTC too, as Arrow writes an old offset such as +00:53:28 without its seconds."""
+    zone = values.type.tz and "UTC"
+    try:
+        return values.cast(pa.timestamp("us", zone))
+    except pa.ArrowInvalid:
+        return values.cast(pa.timestamp(values.type.unit, zone))
+
+
+def _is_in_calendar(values: pa.Array) -> bool:
+    if values.type not in _CALENDAR:
+        return not pa.types.is_temporal(values.type)
+    first, last = (pa.scalar(end, values.type) for end in _CALENDAR[values.type])
+    return pc.all(pc.and_(pc.greater_equal(values, first), pc.less_equal(values, last))).as_py()
 
 
 def _check_text(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:
@@ -87,12 +144,12 @@ def _check_text(text: pa.Array, column_type: ColumnType, conventions: Convention
         if pc.any(is_null).as_py():
             text = pc.if_else(is_null, None, text)
     if is_kept_as_text:
-        if (
-            column_type.size is None
-            or not pc.any(too_long := pc.greater(pc.utf8_length(text), column_type.size)).as_py()
-        ):
+        most = column_type.size or LONGEST_CELL
+        if (pc.max(pc.binary_length(text)).as_py() or 0) <= most:
             return CheckedColumn(text, [])
-        bad = _refuse(text, too_long, f"is longer than {column_type} holds").bad
+        too_long = pc.greater(pc.utf8_length(text), most)
+        room = f"{column_type} holds" if column_type.size else f"the limit of {most:,} characters"
+        bad = _bad_cells(text, too_long, f"is longer than {room}")
         return CheckedColumn(pc.if_else(too_long, None, text), bad)
     plain = _is_plain(text, column_type, conventions)
     try:

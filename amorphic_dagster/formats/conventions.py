@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from amorphic_dagster.spec.dataset_reading import GRID_TYPES, ReadingKeys
+
 
 class BadValue(Exception):
     """A value does not fit its column. The text completes a sentence that starts with the value."""
@@ -20,3 +22,9 @@ class Conventions:
     date_format: str | None = None
     timezone: str | None = None
     null_values: tuple[str, ...] = ()
+
+
+def conventions_of(keys: ReadingKeys, doubt_points: bool = False) -> Conventions:
+    # JSON and Parquet have a null of their own, so by default their empty text is text.
+    nulls = keys.null_values if keys.file_type in GRID_TYPES else tuple(filter(None, keys.null_values))
+    return Conventions(keys.decimal_separator, doubt_points, None, keys.date_format, keys.timezone, nulls)

@@ -6,6 +6,7 @@ parser, which is slower but knows its line, and does not let an open quote swall
 
 import csv
 import io
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,14 +21,14 @@ import pyarrow.csv
 
 from amorphic_dagster.errors import BadFile, counted, shown
 from amorphic_dagster.formats.batches import RawBatch
-from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.conventions import Conventions, conventions_of
 from amorphic_dagster.formats.delimited_layout import Layout, find_layout
+from amorphic_dagster.formats.grid_rows import data_batches
+from amorphic_dagster.formats.limits import BATCH_CHARACTERS, HEADER_WITHIN_LINES, LONGEST_CELL, LONGEST_LINE
+from amorphic_dagster.formats.text_files import TextFile, count_line_ends
 from amorphic_dagster.spec.dataset import Dataset
 
-BLOCK_CHARACTERS = 8 * 2**20
-LONGEST_CELL = 16 * 2**20
-LONGEST_LINE = 32 * 2**20
-HEADER_WITHIN_LINES = 100
+BLOCK_CHARACTERS = BATCH_CHARACTERS
 
 _Rows = tuple[list[pa.Array], list[int] | range]
 
@@ -38,47 +39,47 @@ class DelimitedFile:
     dataset: Dataset
     supplied: Collection[str] = ()
 
-    @contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        encoding = self.dataset.encoding
-        csv.field_size_limit(LONGEST_CELL)
-        try:
-            with self.path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as stream:
-                yield stream
-        except UnicodeError:
-            raise BadFile(f"the file is not {encoding} text; set `encoding`, such as cp1252 or utf-16") from None
-        except csv.Error as error:
-            raise BadFile(f"the first lines cannot be read: {_reason(error)}") from None
+    @cached_property
+    def _text(self) -> TextFile:
+        return TextFile(self.path, self.dataset.file_type, self.dataset.encoding)
 
     @cached_property
     def layout(self) -> Layout:
-        lines: list[str] = []
-        with self._open() as stream:
-            for line in islice(_lines(stream, 1), HEADER_WITHIN_LINES):
-                lines.append(line)
-                if sum(map(len, lines)) > BLOCK_CHARACTERS:
-                    break
+        with first_lines(self._text, self.dataset.skip_header_row_count) as lines:
             return find_layout(lines, self.dataset, self.supplied)
 
     @property
     def conventions(self) -> Conventions:
-        return Conventions(
-            decimal_separator=self.dataset.decimal_separator,
-            doubt_points=self.layout.delimiter == ";",
-            date_format=self.dataset.date_format,
-            timezone=self.dataset.timezone,
-            null_values=self.dataset.null_values,
-        )
+        return conventions_of(self.dataset, doubt_points=self.layout.delimiter == ";")
 
     def batches(self) -> Iterator[RawBatch]:
+        return data_batches(self._batches, self.dataset, self.layout.names, "line")
+
+    @cached_property
+    def _footer_start(self) -> int:
+        """In characters. Lines are counted back from the last that is not empty."""
+        starts: deque[int] = deque(maxlen=self.dataset.skip_footer_row_count)
+        empty: deque[int] = deque(maxlen=starts.maxlen)
+        position = 0
+        with self._text.open() as stream:
+            for line in _lines(stream, 1):
+                empty.append(position)
+                position += len(line)
+                if line.strip(f'{self.layout.delimiter} "\t\r\n'):
+                    starts.extend(empty)
+                    empty.clear()
+        return starts[0] if starts else 0
+
+    def _batches(self) -> Iterator[RawBatch]:
         layout = self.layout
-        with self._open() as stream:
+        with self._text.open() as whole:
+            stream = _Shortened(whole, self._footer_start) if self.dataset.skip_footer_row_count else whole
             line = 1 + sum(1 for _ in islice(_lines(stream, 1), layout.lines_before_data))
             while block := stream.read(BLOCK_CHARACTERS):
-                line_ends = _count_line_ends(block)
+                line_ends = count_line_ends(block)
                 block += next(_lines(stream, line + line_ends), "")
                 _refuse_binary(block, line)
-                count = _count_line_ends(block) + (block[-1] not in "\r\n")
+                count = count_line_ends(block) + (block[-1] not in "\r\n")
                 rows = _read_plain(block, layout, line, count)
                 if rows is None:
                     rows, count = _read_strictly(block, stream, layout, line, count)
@@ -101,7 +102,43 @@ class DelimitedFile:
         return RawBatch(columns, len(lines), lines)
 
 
-def _lines(stream: TextIO, number: int) -> Iterator[str]:
+class _Shortened:
+    """The first characters of a stream."""
+
+    def __init__(self, stream: TextIO, length: int) -> None:
+        self._stream, self._left = stream, length
+
+    def read(self, size: int) -> str:
+        return self._counted(self._stream.read(min(size, self._left)))
+
+    def readline(self, size: int) -> str:
+        return self._counted(self._stream.readline(min(size, self._left)))
+
+    def _counted(self, text: str) -> str:
+        self._left -= len(text)
+        return text
+
+
+_Stream = TextIO | _Shortened
+
+
+@contextmanager
+def first_lines(text: TextFile, skipped: int = 0) -> Iterator[list[str]]:
+    """The lines that may hold the header, for parsing inside the block."""
+    csv.field_size_limit(LONGEST_CELL)
+    lines, length = [], 0
+    with text.open() as stream:
+        for line in islice(_lines(stream, 1), skipped + HEADER_WITHIN_LINES):
+            lines.append(line)
+            if (length := length + len(line)) > BLOCK_CHARACTERS:
+                break
+    try:
+        yield lines
+    except csv.Error as error:
+        raise BadFile(f"the first lines cannot be read: {_reason(error)}") from None
+
+
+def _lines(stream: _Stream, number: int) -> Iterator[str]:
     while line := stream.readline(LONGEST_LINE + 1):
         if len(line) > LONGEST_LINE:
             raise BadFile(f"line {number} is longer than the limit of {LONGEST_LINE:,} characters")
@@ -110,13 +147,9 @@ def _lines(stream: TextIO, number: int) -> Iterator[str]:
         number += 1
 
 
-def _count_line_ends(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
-
-
 def _refuse_binary(text: str, first_line: int) -> None:
     if (position := text.find("\0")) >= 0:
-        line = first_line + _count_line_ends(text[:position])
+        line = first_line + count_line_ends(text[:position])
         raise BadFile(f"line {line} holds a NUL character: the file is not text, or `encoding` should be utf-16")
 
 
@@ -145,7 +178,7 @@ def _read_plain(block: str, layout: Layout, first_line: int, count: int) -> _Row
     return [column.combine_chunks() for column in table.columns], range(first_line, first_line + count)
 
 
-def _read_strictly(block: str, rest: TextIO, layout: Layout, first_line: int, count: int) -> tuple[_Rows, int]:
+def _read_strictly(block: str, rest: _Stream, layout: Layout, first_line: int, count: int) -> tuple[_Rows, int]:
     """Reads on into `rest` if the block ends inside quotes. Also returns how many lines were read."""
     source = chain(io.StringIO(block, newline=""), _lines(rest, first_line + count))
     reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
@@ -163,6 +196,7 @@ def _read_strictly(block: str, rest: TextIO, layout: Layout, first_line: int, co
             raise BadFile(
                 f"line {line}: the row has {counted(len(fields), 'field')} where {len(layout.columns)} are expected: "
                 f"{shown(layout.delimiter.join(fields))}"
+                + ("; if it is a footer, set `skip_footer_row_count`" if count - reader.line_num < 5 else "")
             )
     return ([pa.array(values, pa.string()) for values in zip(*rows, strict=True)], lines), reader.line_num
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 # Left alone, pandas turns an integer column with a null into floats. Narrow integers are widened so that
 # arithmetic on them does not wrap around. Decimals stay `decimal.Decimal`.
@@ -17,7 +18,12 @@ _DTYPES = {
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(types_mapper=_DTYPES.get)
+    """To pandas NaN means null, so a column that holds real NaN stays in Arrow, which keeps the two apart."""
+    frame = table.to_pandas(types_mapper=_DTYPES.get)
+    for position, values in enumerate(table.columns):
+        if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
+            frame.isetitem(position, pd.arrays.ArrowExtensionArray(values))
+    return frame
 
 
 def from_frame(frame: pd.DataFrame) -> pa.Table:

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from amorphic_dagster.errors import BadFile, listed, shown
 from amorphic_dagster.spec.dataset import Dataset
+
+_LONGEST_NAME = 1000
 
 
 def loosely(name: str) -> str:
@@ -13,23 +16,35 @@ def loosely(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name)).casefold()
 
 
-def match_names(names: Sequence[str], dataset: Dataset) -> list[str | None]:
-    """The column that each name stands for, or None. An exact match wins over a loose one."""
-    exact = {column.name.lower(): column.name for column in dataset.table_columns}
-    found = [exact.get(name.strip().lower()) for name in names]
-    taken = set(found)
-    loose: dict[str, str | None] = {}
-    for column in exact.values():
-        if column not in taken:
-            loose[loosely(column)] = None if loosely(column) in loose else column
-    return [column or loose.get(loosely(name)) for name, column in zip(names, found, strict=True)]
+class NameMatcher:
+    """Gives the column that each name stands for, or None. An exact match wins over a loose one."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._exact = {column.name.lower(): column.name for column in dataset.table_columns}
+        self._given = {
+            header.strip().casefold(): self._exact.get(column.lower())
+            for column, header in dataset.header_names.items()
+        }
+        self._loose: dict[str, list[str]] = {}
+        for column in self._exact.values():
+            self._loose.setdefault(loosely(column), []).append(column)
+
+    def __call__(self, names: Sequence[str]) -> list[str | None]:
+        found = [self._given.get(name.strip().casefold()) or self._exact.get(name.strip().lower()) for name in names]
+        taken = set(found)
+        for position, name in enumerate(names):
+            if found[position] is None and 0 < len(name) <= _LONGEST_NAME:
+                free = [column for column in self._loose.get(loosely(name), ()) if column not in taken]
+                found[position] = free[0] if len(free) == 1 else None
+        return found
 
 
 def bind_names(names: Sequence[str], dataset: Dataset, supplied: Collection[str]) -> list[str | None]:
-    """As `match_names`, refusing to lose or invent a column. `supplied` columns may be absent."""
-    columns = match_names(names, dataset)
+    """As `NameMatcher`, refusing to lose or invent a column. `supplied` columns may be absent."""
+    columns = NameMatcher(dataset)(names)
+    times = Counter(columns)
     faults = []
-    if missing := [c.name for c in dataset.table_columns if c.name not in columns and c.name not in supplied]:
+    if missing := [c.name for c in dataset.table_columns if c.name not in times and c.name not in supplied]:
         faults.append(f"there is no column {listed(missing)}")
         if partition := next((key.name for key in dataset.upload_keys if key.name in missing), None):
             faults.append(f"an upload can give a partition's value with --partition {partition}=VALUE")
@@ -37,7 +52,7 @@ def bind_names(names: Sequence[str], dataset: Dataset, supplied: Collection[str]
     if extra and (missing or dataset.extra_columns == "reject"):
         advice = "" if missing else "; add it to `columns`, or set `extra_columns: ignore`"
         faults.append(f"{dataset.ref} has no column {listed(extra)}{advice}")
-    if repeated := sorted({column for column in columns if column and columns.count(column) > 1}):
+    if repeated := sorted(column for column in times if column and times[column] > 1):
         faults.append(f"more than one column stands for {listed(repeated)}")
     if faults:
         raise BadFile("; ".join(faults))

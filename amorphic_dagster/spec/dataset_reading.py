@@ -103,8 +103,6 @@ class ReadingKeys(Model):
     def reading_findings(self, has_columns: bool) -> Iterator[Finding]:
         if has_columns and self.file_type not in TABULAR_TYPES:
             yield ("columns",), f"a {self.file_type} dataset holds files, not rows; remove `columns`"
-        elif has_columns and self.file_type not in ("csv", "tsv"):
-            yield ("file_type",), f"this version reads rows from csv and tsv only, not {self.file_type}"
         if self.sheet is not None and self.file_type != "xlsx":
             yield ("sheet",), f"a {self.file_type} file has no sheets; remove `sheet`"
         for key in ("skip_header_row_count", "skip_footer_row_count"):

@@ -1,0 +1,88 @@
+"""Finds the header among the first rows of a text file or a sheet."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.cells import check_column
+from amorphic_dagster.formats.conventions import conventions_of
+from amorphic_dagster.formats.headers import NameMatcher, bind_names
+from amorphic_dagster.formats.limits import MOST_FIELDS, check_width
+from amorphic_dagster.spec.column_types import TEXTS
+from amorphic_dagster.spec.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Record:
+    fields: list[str]
+    first_line: int
+    last_line: int
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for field in self.fields if field.strip())
+
+
+@dataclass(frozen=True)
+class Header:
+    record: Record
+    above: list[Record]
+    score: int  # how many of the dataset's columns it names
+
+
+def find_header(records: Iterable[Record], dataset: Dataset) -> Header | None:
+    """The first row that names the most columns."""
+    match = NameMatcher(dataset)
+    best, above = None, list[Record]()
+    for record in records:
+        score = len(set(match(record.fields[:MOST_FIELDS])) - {None})
+        if score > (best.score if best else 0):
+            best = Header(record, list(above), score)
+        if score >= len(dataset.columns):
+            break
+        above.append(record)
+    return best
+
+
+def bind_header(header: Header, dataset: Dataset, supplied: Collection[str], unit: str) -> list[str | None]:
+    """The column that each field holds. `unit` is what the file's rows are called."""
+    line = header.record.first_line
+    try:
+        check_width(len(header.record.fields))
+        columns = bind_names(header.record.fields, dataset, supplied)
+    except BadFile as error:
+        raise BadFile(f"header ({unit} {line}): {error}") from None
+    for record in header.above:
+        if record.first_line > dataset.skip_header_row_count and _may_be_data(record, header.record, columns, dataset):
+            raise BadFile(
+                f"{unit} {record.first_line} is above the header ({unit} {line}) and may be a row of data; move it "
+                f"below the header or, if it is a title, set `skip_header_row_count: {line}`"
+            )
+    return columns
+
+
+def _may_be_data(record: Record, header: Record, columns: list[str | None], dataset: Dataset) -> bool:
+    is_as_wide = len(record.fields) == len(header.fields)
+    if is_as_wide and record.filled == header.filled:
+        return True
+    types = {column.name: column.sql_type for column in dataset.table_columns}
+    conventions = conventions_of(dataset)
+    fitting = misfits = 0
+    for column, field in zip(columns, record.fields, strict=False):
+        if column and field.strip() and types[column].kind not in TEXTS:
+            if all(cell.ambiguous for cell in check_column(pa.array([field]), types[column], conventions).bad):
+                fitting += 1
+            else:
+                misfits += 1
+    if misfits:
+        return fitting >= misfits and record.filled > 2
+    # Any title fits a text column, so one piece of text alone is taken for a title.
+    return fitting > 0 or (is_as_wide and record.filled > 1)
+
+
+def refuse_header_as_data(first: Record, dataset: Dataset, unit: str) -> None:
+    names = [column.name for column in dataset.columns]
+    if set(NameMatcher(dataset)(first.fields)) >= set(names):
+        raise BadFile(f"{unit} {first.first_line} is a header, and {dataset.ref} has `has_header: false`")

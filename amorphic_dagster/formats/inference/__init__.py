@@ -1,0 +1,1 @@
+"""Proposes a dataset definition from a sample file."""

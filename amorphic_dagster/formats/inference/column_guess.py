@@ -1,0 +1,152 @@
+"""Narrows down one column's type as its values go by, and leaves room for values that the sample lacks."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amorphic_dagster.formats.cells import check_column, is_text
+from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.literals import LiteralType
+from amorphic_dagster.spec.column_types import LARGEST_SIZE, parse_type
+
+TEXT = "varchar"
+_NUMBERS = ("bigint", "decimal(38,6)", "double precision", "decimal(38,18)")
+_DATES = ("date", "timestamp", "timestamptz")
+_STORED = {
+    pa.types.is_integer: ("bigint", "decimal(38,0)"),
+    pa.types.is_float64: ("double precision",),
+    pa.types.is_float32: ("real",),
+    pa.types.is_float16: ("real", "double precision"),
+    pa.types.is_boolean: ("boolean",),
+    pa.types.is_date: ("date",),
+    pa.types.is_time: ("time",),
+    pa.types.is_timestamp: ("timestamp", "timestamptz"),
+}
+# Digits that are a label, so that next month's may start with a zero.
+_LABEL_NAME = re.compile(
+    r"(?:^|_)(?:zip|zipcode|postcode|postal|postalcode|plz|phone|fax|ssn|sku|isbn|ean|upc|code)(?:$|_)"
+)
+_LABEL_DIGITS = r"^[-+(]?0\d|^\+\d{7,}$|^\d+[eE]\d+$|^\d{19,}$"
+_MISSING = ("NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", "\\N", "-")
+# A value that shows itself to be no such thing, though the type would take it.
+_UNLIKE = {
+    "bigint": r"[eE]",
+    "date": r"^\d+$|:",
+    "timestamp": r"^\d+$",
+    "timestamptz": r"^\d+$",
+    "boolean": r"(?i)^(?:[01].*|[tfyn]|on|off)$",
+}
+_EITHER_ORDER = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to read all of a column's values."""
+
+    type: str
+    decimal_separator: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass
+class ColumnGuess:
+    readings: list[Reading]
+    given: Conventions
+    numbers_are_typed: bool  # so digits in a text cell were meant as text
+    has_values: bool = False
+    marks: set[str] = field(default_factory=set)  # the points and commas seen in numbers written as text
+    date_separator: str = ""  # of dates that start with a day or a month
+    missing: set[str] = field(default_factory=set)  # words such as NULL, which the readings pass over
+    words: set[str] = field(default_factory=set)  # of a boolean
+
+    @classmethod
+    def of_text(cls, name: str, given: Conventions, numbers_are_typed: bool) -> "ColumnGuess":
+        points = [given.decimal_separator] if given.decimal_separator else [".", ","]
+        numbers = [] if _LABEL_NAME.search(name) else [Reading(kind, point) for kind in _NUMBERS for point in points]
+        dates = [Reading(kind, day_first=order) for kind in _DATES for order in (True, False)]
+        others = map(Reading, ("time", "timetz", "boolean"))
+        return cls([*(dates if given.date_format else []), *numbers, *dates, *others], given, numbers_are_typed)
+
+    @classmethod
+    def of_stored(cls, stored: pa.DataType, given: Conventions) -> "ColumnGuess":
+        kinds = next((kinds for is_type, kinds in _STORED.items() if is_type(stored)), ())
+        if pa.types.is_timestamp(stored) and stored.tz:
+            kinds = ("timestamptz",)
+        if pa.types.is_decimal(stored) and 0 <= stored.scale <= LARGEST_SIZE["decimal"]:
+            kinds = (f"decimal(38,{stored.scale})",)
+        return cls([Reading(kind) for kind in kinds], given, numbers_are_typed=True, has_values=True)
+
+    def see(self, values: pa.Array) -> None:
+        is_literal = isinstance(values.type, LiteralType)
+        if not self.readings:
+            return
+        if not is_literal and not is_text(values.type):
+            self.readings = [reading for reading in self.readings if self._takes(reading, values)]
+            return
+        text = pc.utf8_trim_whitespace(values.cast(pa.string()).drop_null().unique())
+        text = text.filter(pc.invert(pc.is_in(text, pa.array(["", *self.given.null_values]))))
+        is_missing = pc.is_in(text, pa.array(_MISSING))
+        self.missing.update(text.filter(is_missing).to_pylist())
+        if not len(text := text.filter(pc.invert(is_missing))):
+            return
+        self.has_values = True
+        may_be_number = is_literal or not self.numbers_are_typed
+        may_be_number = may_be_number and not _any_match(text, _LABEL_DIGITS)
+        self.readings = [
+            reading
+            for reading in self.readings
+            if (may_be_number or not parse_type(reading.type).is_number)
+            and not (is_literal and reading.decimal_separator == "," != self.given.decimal_separator)
+            and not self._is_unlike(reading, text)
+        ]
+        typed = values.type.wrap_array(text) if is_literal else text
+        # The first values rule out most readings, at a fraction of the cost.
+        for part in (typed[:20], typed[20:]):
+            self.readings = [reading for reading in self.readings if self._takes(reading, part)]
+        if self.readings:
+            self._note_spellings(text, is_literal)
+
+    def _is_unlike(self, reading: Reading, text: pa.Array) -> bool:
+        if reading.type in _DATES and self.given.date_format:
+            return reading.type == "date" and _any_match(text, ":")
+        if reading.type == "bigint" and _any_match(text, re.escape(reading.decimal_separator or ".")):
+            return True  # 12.0 is whole only by chance
+        if reading.type.startswith("decimal") and _any_match(text, "[eE]"):
+            return True
+        if reading.type == "decimal(38,6)" and _any_match(text, r"[.,]\d{5}"):
+            return True
+        return reading.type in _UNLIKE and _any_match(text, _UNLIKE[reading.type])
+
+    def _takes(self, reading: Reading, values: pa.Array) -> bool:
+        conventions = replace(self.given, decimal_separator=reading.decimal_separator, day_first=reading.day_first)
+        return not check_column(values, parse_type(reading.type), conventions).bad
+
+    def _note_spellings(self, text: pa.Array, is_literal: bool) -> None:
+        if not is_literal:
+            self.marks.update(mark for mark in ".," if _any_match(text, re.escape(mark)))
+        if len(open_order := text.filter(pc.match_substring_regex(text, _EITHER_ORDER))):
+            self.date_separator = open_order[0].as_py().lstrip("0123456789")[0]
+        if self.readings[0].type == "boolean":
+            self.words.update(pc.utf8_lower(text).to_pylist())
+
+    @property
+    def separators(self) -> set[str]:
+        """The decimal separators that fit, if it matters which is taken."""
+        return {r.decimal_separator for r in self.readings if r.decimal_separator} if self.marks else set()
+
+    @property
+    def orders(self) -> set[bool]:
+        """Whether the day may be first, and whether the month may, if it matters."""
+        return {r.day_first for r in self.readings if r.day_first is not None} if self.date_separator else set()
+
+    def type_under(self, separator: str | None) -> str:
+        if not self.has_values or self.words == {"no"}:  # as likely Norway
+            return TEXT
+        fitting = (r.type for r in self.readings if not self.marks or r.decimal_separator in (None, separator))
+        return next(fitting, TEXT)
+
+
+def _any_match(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())

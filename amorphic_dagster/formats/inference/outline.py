@@ -1,0 +1,129 @@
+"""What a sample shows before its values are read: its type, its columns' names and where its rows start."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.delimited import first_lines
+from amorphic_dagster.formats.delimited_layout import SEPARATORS, records, separators_and_lines
+from amorphic_dagster.formats.excel_file import candidate_sheets, first_records, only_sheet, open_workbook
+from amorphic_dagster.formats.grid_header import Record
+from amorphic_dagster.formats.json_records import JsonRecords
+from amorphic_dagster.formats.limits import check_width
+from amorphic_dagster.formats.numbers import readings
+from amorphic_dagster.formats.parquet_file import nested_column, open_parquet
+from amorphic_dagster.formats.signatures import kind_of
+from amorphic_dagster.formats.text_files import TextFile, text_head
+from amorphic_dagster.spec.dataset_reading import ReadingKeys
+
+_BY_CONTENT = {
+    "office": "xlsx",
+    **{kind: kind for kind in ("xlsx", "parquet", "pdf", "jpg", "png", "mp3", "wav", "mp4")},
+}
+_JSON_START = re.compile(r'[\ufeff\s]*(?:\[\s*[{\]\[]|\{\s*["}])')
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+@dataclass
+class Outline:
+    names: list[str]  # blank where the file gives none
+    header_line: int = 0
+    titles: int = 0  # the rows above the header that are not empty
+    keys: dict[str, Any] = field(default_factory=dict)
+    stored_types: list[pa.DataType] = field(default_factory=list)
+
+
+def file_type_of(path: Path, encoding: str) -> str:
+    """By content, and by the name only where the content leaves it open."""
+    kind = kind_of(path)
+    if kind not in (None, "gzip"):
+        return _BY_CONTENT.get(kind or "", "others")
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    if extension in (".json", ".jsonl", ".ndjson") or _JSON_START.match(
+        text_head(path, "csv").decode(encoding, "replace")
+    ):
+        return "json"
+    return "tsv" if extension in (".tsv", ".tab") else "csv"
+
+
+def outline_of(path: Path, keys: ReadingKeys) -> Outline:
+    if keys.file_type == "parquet":
+        return _parquet(path)
+    if keys.file_type == "xlsx":
+        book = open_workbook(path)
+        sheet = only_sheet(candidate_sheets(book, keys.sheet))
+        return _grid(first_records(book, sheet, keys.skip_header_row_count), keys)
+    text = TextFile(path, keys.file_type, keys.encoding)
+    return _json(text) if keys.file_type == "json" else _delimited(text, keys)
+
+
+def _parquet(path: Path) -> Outline:
+    with open_parquet(path) as file:
+        schema = file.schema_arrow
+    for column in schema:
+        if pa.types.is_nested(column.type):
+            raise nested_column(column)
+    return Outline(schema.names, stored_types=schema.types)
+
+
+def _json(text: TextFile) -> Outline:
+    names: dict[str, None] = {}
+    with text.open() as stream:
+        for record, _, _ in JsonRecords(stream):
+            names |= dict.fromkeys(record)
+            check_width(len(names))
+    return Outline(list(names))
+
+
+def _delimited(text: TextFile, keys: ReadingKeys) -> Outline:
+    with first_lines(text, keys.skip_header_row_count) as found:
+        separators, lines = separators_and_lines(found, keys.file_type, keys.delimiter)
+        splits = {delimiter: list(records(lines, delimiter)) for delimiter in separators}
+    delimiter = max(splits, key=lambda mark: _regularity(splits[mark]))
+    outline = _grid(splits[delimiter], keys)
+    if delimiter != ("\t" if keys.file_type == "tsv" else SEPARATORS[0]):
+        outline.keys["delimiter"] = delimiter
+    return outline
+
+
+def _regularity(rows: list[Record]) -> tuple[int, int]:
+    """How many rows share the commonest width, and that width. A stray separator in one column of text is none."""
+    widths = Counter(len(row.fields) for row in rows)
+    count, width = max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+    return (count, width) if count > 1 or len(rows) == 1 else (0, 0)
+
+
+def _grid(rows: list[Record], keys: ReadingKeys) -> Outline:
+    if not keys.has_header:
+        rows = [row for row in rows if row.first_line > keys.skip_header_row_count]
+    if not rows:
+        raise BadFile("the file has no rows")
+    check_width(max(len(row.fields) for row in rows))
+    width = _regularity(rows)[1] or len(rows[0].fields)
+    table = [row for row in rows if len(row.fields) == width]
+    if not keys.has_header:
+        return Outline([""] * width)
+    used = sorted({at for row in table for at, text in enumerate(row.fields) if text.strip()})
+    header = next((row for row in table if _is_spread(row, used)), table[0])
+    if _looks_like_data(header):
+        if header is rows[0] or _looks_like_data(rows[0]):
+            return Outline([""] * width, keys={"has_header": False})
+        header = rows[0]
+    return Outline([name.strip() for name in header.fields], header.last_line, rows.index(header))
+
+
+def _is_spread(row: Record, used: list[int]) -> bool:
+    """A header reaches across the table, and a title does not."""
+    return row.filled > max(2, len(used) / 2) or (row.filled >= len(used) / 2 and bool(row.fields[used[-1]].strip()))
+
+
+def _looks_like_data(row: Record) -> bool:
+    """A header may name years, but no other number or date."""
+    cells = (text.strip() for text in row.fields)
+    return any(_DATE.fullmatch(text) or (readings(text) and not _YEAR.fullmatch(text)) for text in cells)

@@ -1,0 +1,40 @@
+"""Writes rows as JSON lines, with every digit of their numbers."""
+
+import json
+import math
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from amorphic_dagster.errors import BadFile
+
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def write_json_lines(rows: pa.RecordBatchReader, path: Path) -> None:
+    if len(set(rows.schema.names)) < len(rows.schema):
+        raise BadFile("two columns have the same name; rename one")
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        for batch in rows:
+            stream.writelines(f"{_json(row)}\n" for row in batch.to_pylist())
+        if not stream.tell():
+            stream.write("[]\n")  # an empty file is not JSON
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_quoted(key)}:{_json(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_json, value))}]"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, date | time):
+        return f'"{value.isoformat()}"'
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'"{_quoted(value)}"'  # JSON has no number for these
+    if value is None or isinstance(value, str | int | float):
+        return _quoted(value)
+    raise BadFile(f"JSON cannot hold a {type(value).__name__}; write it as text")

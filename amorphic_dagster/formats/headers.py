@@ -39,9 +39,13 @@ class NameMatcher:
         return found
 
 
+def match_names(names: Sequence[str], dataset: Dataset) -> list[str | None]:
+    return NameMatcher(dataset)(names)
+
+
 def bind_names(names: Sequence[str], dataset: Dataset, supplied: Collection[str]) -> list[str | None]:
-    """As `NameMatcher`, refusing to lose or invent a column. `supplied` columns may be absent."""
-    columns = NameMatcher(dataset)(names)
+    """As `match_names`, refusing to lose or invent a column. `supplied` columns may be absent."""
+    columns = match_names(names, dataset)
     times = Counter(columns)
     faults = []
     if missing := [c.name for c in dataset.table_columns if c.name not in times and c.name not in supplied]:

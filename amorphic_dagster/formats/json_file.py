@@ -7,7 +7,7 @@ from typing import Any
 from amorphic_dagster.errors import BadFile, listed, shown
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions
-from amorphic_dagster.formats.headers import NameMatcher, bind_names
+from amorphic_dagster.formats.headers import bind_names, match_names
 from amorphic_dagster.formats.json_records import JsonRecords, nested_text
 from amorphic_dagster.formats.limits import BATCH_CELLS, BATCH_CHARACTERS, LONGEST_LINE, check_width
 from amorphic_dagster.formats.literals import Cell, cells_to_array
@@ -50,7 +50,7 @@ class JsonFile:
     def _bind(self, keys: tuple[str, ...], line: int) -> list[str | None]:
         try:
             check_width(len(keys))
-            if keys and not any(NameMatcher(self.dataset)(keys)):
+            if keys and not any(match_names(keys, self.dataset)):
                 raise BadFile(
                     f"none of the keys {listed(map(shown, keys))} is a column of {self.dataset.ref}; "
                     "the rows must be the items of an array at the top, or one object on each line"

@@ -1,0 +1,147 @@
+import gzip
+from datetime import date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from amorphic_dagster.cli.main import app
+from amorphic_dagster_tests.formats.samples import parquet, xlsx
+
+FRACTION = "decimal(38,6)"
+
+
+def infer(project, content, *options, name="a.csv", code=0):
+    return project(
+        "infer", project.write(f"incoming/{name}", content), "--name", "t", "--domain", "d", *options, code=code
+    )
+
+
+def types(result):
+    return {column["name"]: column["type"] for column in yaml.safe_load(result.out)["columns"]}
+
+
+def load(project, content, *options, name="a.csv"):
+    project.write("datasets/t.yaml", infer(project, content, *options, name=name).out)
+    project.upload("d.t", name, content)
+    return project.query("select * from d.t")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["00420", "12345"], "varchar"),
+        (["+4915112345678"], "varchar"),
+        (["12E3"], "varchar"),
+        (["1" * 25], "varchar"),
+        (["1", "0", ""], "bigint"),
+        (["9007199254740995"], "bigint"),
+        (["12.0", "3"], FRACTION),
+        (["1.234"], FRACTION),
+        (['"1,234.50"'], FRACTION),
+        (["0.123456789", "1e-7", "NaN"], "double precision"),
+        (["12345678901234567.89012"], "decimal(38,18)"),
+        (["TRUE", "false"], "boolean"),
+        (["F", "F"], "varchar"),
+        (["NO"], "varchar"),
+        (["2024-01-02", "4 Mar 2024"], "date"),
+        (["2024-01-02 00:00:00"], "timestamp"),
+        (["2024-01-02T10:00:00+05:00"], "timestamptz"),
+        (["2024-01-02T10:00:00Z", "2024-01-02T10:00:00"], "varchar"),
+        (["10:30"], "time"),
+        ([""], "varchar"),
+    ],
+)
+def test_the_type_holds_the_sample_and_leaves_room(project, values, expected):
+    assert types(infer(project, "k,v\n" + "".join(f"a,{value}\n" for value in values)))["v"] == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "option", "answer", "expected"),
+    [
+        ("03/04/2024", "--date-format", "DD/MM/YYYY", "date"),
+        ('"1,234"', "--decimal-separator", ",", FRACTION),
+        ("1\nb,NA", "--null-value", "NA", "bigint"),
+    ],
+)
+def test_what_the_sample_leaves_open_is_text_until_an_option_settles_it(project, value, option, answer, expected):
+    result = infer(project, f"k,v\na,{value}\n")
+    assert (types(result)["v"], option in result.err) == ("varchar", True)
+    assert types(infer(project, f"k,v\na,{value}\n", option, answer))["v"] == expected
+
+
+def test_next_months_file_loads_too(project):
+    load(project, "Order ID;Zip;Price;Day;Note\n1;12345;1,5;13.04.2024;a\n")
+    project.upload("d.t", "b.csv", f"Order ID;Zip;Price;Day;Note\n{2**40};00420;1.000,125;03.05.2024;{'x' * 999}\n")
+    assert project.rows("select * from d.t")[1] == (2**40, "00420", "1000.125000", "2024-05-03", "x" * 999)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Report,,\n\nOrderID,Größe,on\n1,a,b\n", {"order_id": 1, "grosse": "a", "on": "b"}),
+        ("From,Anna,\nid,b,c\nx,a,b\n", {"id": "x", "b": "a", "c": "b"}),
+        ("金额,2024,Price ($),Price (€)\n1,2,3,4\n", {"column_1": 1, "column_2024": 2, "price": 3, "price_2": 4}),
+        (",a,a\n0,1,2\n", {"column_1": 0, "a": 1, "a_2": 2}),
+        ('a, b,\n1, "x,y",\n', {"a": 1, "b": "x,y"}),
+        ("7,nut\n", {"column_1": 7, "column_2": "nut"}),
+        ("name\na;b\n", {"name": "a;b"}),
+        ("item,n\na,1\nTotal,1\n", {"item": "a", "n": 1}),
+        (gzip.compress(b"a\tb\n1\tx\n"), {"a": 1, "b": "x"}),
+    ],
+)
+def test_an_awkward_sample_loads_with_its_definition(project, content, expected):
+    assert load(project, content) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"n": 1, "ref": "12", "day": "2024-01-02"}\n{"x": 1.5, "at": "2024-01-02 00:00"}'),
+        ("a.xlsx", xlsx(["n", "ref", "day", "x", "at"], [1, "12", date(2024, 1, 2), 1.5, datetime(2024, 1, 2)])),
+        (
+            "a.parquet",
+            parquet(
+                {
+                    "n": pa.array([1], pa.int8()),
+                    "ref": ["12"],
+                    "day": [date(2024, 1, 2)],
+                    "x": [Decimal("1.500000")],
+                    "at": [datetime(2024, 1, 2)],
+                }
+            ),
+        ),
+    ],
+    ids=["json", "xlsx", "parquet"],
+)
+def test_a_format_with_types_keeps_them(project, name, content):
+    expected = {"n": "bigint", "ref": "varchar", "day": "date", "x": FRACTION, "at": "timestamp"}
+    assert types(infer(project, content, name=name)) == expected
+    assert load(project, content, "--all-text", name=name)[0]["n"] == "1"
+
+
+def test_it_needs_no_project_and_names_the_dataset_after_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "May Scans.pdf").write_bytes(b"%PDF-1.7\n")
+    printed = CliRunner().invoke(app, ["infer", "May Scans.pdf"]).stdout
+    assert yaml.safe_load(printed) == {"name": "may_scans", "domain": "data", "file_type": "pdf"}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "code", "words"),
+    [
+        ("", [], 1, "empty"),
+        ("a,b\n1,2\n3\n", [], 1, "line 3"),
+        ("a\ncafé\n".encode("cp1252"), [], 1, "--encoding"),
+        (xlsx(A=[["a"]], B=[["b"]]), [], 1, "--sheet"),
+        (",".join(f"c{number}" for number in range(1601)), [], 1, "1,600"),
+        ("a\n1\n", ["--domain", "no good"], 2, "--domain"),
+        ("a\n1\n", ["--sheet", "A"], 2, "no sheets"),
+    ],
+    ids=range(7),
+)
+def test_a_sample_that_cannot_load_gives_no_definition(project, content, options, code, words):
+    result = infer(project, content, *options, code=code)
+    assert (result.out, words in result.err) == ("", True)

@@ -1,19 +1,19 @@
 """Runs a job script in a child process, which cannot take its step down with it."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from amorphic_dagster.scripting.exchange import FOLDER_VARIABLE, LIFELINE_VARIABLE
+from amorphic_dagster.nodes.launching import OnLine
+from amorphic_dagster.scripting.exchange import FOLDER_VARIABLE
 
-# A process that the script detached may keep its output open for ever.
+# Where orphans cannot be adopted, a process that the script detached may keep its output open for ever.
 LAST_OUTPUT_SECONDS = 5
 
 
@@ -21,34 +21,32 @@ LAST_OUTPUT_SECONDS = 5
 class SubprocessLauncher:
     working_folder: Path
 
-    def run(self, script: Path, folder: Path, on_line: Callable[[str], None]) -> int:
-        lifeline, our_end = os.pipe()
+    def run(self, folder: Path, on_line: OnLine) -> int:
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "amorphic_dagster.scripting.keeper"],
+            cwd=self.working_folder,
+            env={**os.environ, FOLDER_VARIABLE: str(folder)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        relays = [
+            threading.Thread(target=_relay, args=(keeper.stdout, partial(on_line, "out")), daemon=True),
+            threading.Thread(target=_relay, args=(keeper.stderr, partial(on_line, "err")), daemon=True),
+        ]
+        assert keeper.stdin
         try:
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "amorphic_dagster.scripting.bootstrap", str(script)],
-                cwd=self.working_folder,
-                env={**os.environ, FOLDER_VARIABLE: str(folder), LIFELINE_VARIABLE: str(lifeline)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
-                pass_fds=[lifeline],
-                start_new_session=True,
-            )
-            relay = threading.Thread(target=_relay, args=(child.stdout, on_line), daemon=True)
-            relay.start()
-            try:
-                return child.wait()
-            finally:
-                # Also when Dagster stops the run, which it does by raising here.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
-                relay.join(LAST_OUTPUT_SECONDS)
+            with keeper.stdin:  # closing it, as a stop, a timeout or our own death does, ends the script
+                for relay in relays:
+                    relay.start()
+                return keeper.wait()
         finally:
-            os.close(lifeline)
-            os.close(our_end)
+            keeper.wait()
+            for relay in filter(threading.Thread.is_alive, relays):
+                relay.join(LAST_OUTPUT_SECONDS)
 
 
 def _relay(output: IO[str], on_line: Callable[[str], None]) -> None:

@@ -1,17 +1,25 @@
 """The `etl_job` node: runs a job's SQL or script, and has what it did committed."""
 
-import sys
 from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
-from amorphic_dagster.errors import TerminalError, listed
+from amorphic_dagster.errors import SetupError, TerminalError
 from amorphic_dagster.formats.typed_rows import save_rows
 from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger.commits import Commit
 from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.lake.query import run_query
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.job_commit import JobCommit
+from amorphic_dagster.nodes.glue_job import GlueJob
+from amorphic_dagster.nodes.job_briefing import briefing_for, spark_setup
+from amorphic_dagster.nodes.job_commit import JobCommit, refuse_losing_output
+from amorphic_dagster.nodes.job_needs import glue_options, unmet_needs
+from amorphic_dagster.nodes.job_values import JobValues
 from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.scripting.bundles import gather_libraries
 from amorphic_dagster.scripting.exchange import Briefing, Journal, Read, Write
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.nodes.base import Flow
@@ -23,66 +31,67 @@ LINES_IN_ERROR = 5
 def run(node: EtlJobNode, context: NodeContext) -> NodeResult:
     lake, project = context.lake, context.lake.project
     job, flow = project.jobs[node.resource], project.flow(context.run.workflow, node)
-    arguments = context.properties.fill(job.arguments | node.arguments)
+    if needs := [message for _, message in unmet_needs(project, job)]:
+        raise SetupError("; ".join(needs))
+    values = JobValues(context, job)
+    arguments, settings, producer = values.arguments(node), settings_key(project, node), str(flow.producer)
 
     def say_waiting() -> None:
         context.run.log.info(f"{node.name}: waiting for another run of the job '{job.name}'")
 
-    with leases.hold(lake.ledger, str(flow.producer), say_waiting) as lease, lake.scratch() as folder:
+    with leases.hold(lake.ledger, producer, say_waiting) as lease, lake.scratch() as folder:
+
+        def commit(journal: Journal, also: Callable[[Commit], None] = lambda _: None) -> NodeResult:
+            values.refuse_secrets_in(journal.properties)
+            return JobCommit(context, job.name, job.write_mode, flow, journal, lease, settings).commit(also)
+
         if context.run.full_refresh and not context.run.accept_missing_inputs:
-            _refuse_missing_inputs(context, flow)
-        journal = (_run_sql if job.type == "sql" else _run_script)(context, job, flow, arguments, folder)
-        return JobCommit(context, job.name, job.write_mode, flow, journal, lease, settings_key(project, node)).commit()
+            _refuse_missing_inputs(context, job, producer)
+        if job.type == "sql":
+            return commit(_run_sql(context, job, flow, arguments, folder))
+        gather_libraries(project, job, folder)
+        briefing = briefing_for(context, values, producer, arguments)
+        if job.type == "glue":
+            options = glue_options(project, job)
+            return GlueJob(context, briefing, values.secrets(), options, node.timeout, folder).run(commit)
+        with spark_setup(project, values, folder) as spark:
+            return commit(_run_script(context, replace(briefing, spark=spark), folder))
 
 
-def _refuse_missing_inputs(context: NodeContext, flow: Flow) -> None:
+def _refuse_missing_inputs(context: NodeContext, job: Job, producer: str) -> None:
     with context.lake.ledger.read() as connection:
-        read = [
-            item.version
-            for d in flow.reads
-            for item in Progress(connection, str(flow.producer), d.key).in_state("done")
-        ]
-    if gone := [version.label for version in read if version.retired in ("deleted", "expired")]:
-        raise TerminalError(
-            f"a full refresh would lose what this job made from files that are gone: {listed(gone)}. "
-            "Add --yes to go ahead"
-        )
+        sources = job.readable(context.lake.project)
+        read = [item.version for d in sources for item in Progress(connection, producer, d.key).in_state("done")]
+    refuse_losing_output([version for version in read if version.retired in ("deleted", "expired")])
 
 
 def _run_sql(context: NodeContext, job: Job, flow: Flow, arguments: dict[str, str], folder: Path) -> Journal:
     def parameter(name: str) -> str:
-        given = next((key for key in arguments if key.lower() == name.lower()), None)
+        given = next((key for key in reversed(arguments) if key.lower() == name.lower()), None)
         return arguments[given] if given else context.properties.get(name)
 
-    sql = context.lake.project.script(job).read_text(encoding="utf-8-sig")
+    try:
+        sql = context.lake.project.script(job).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TerminalError(f"{job.script} is not UTF-8 text; save it as UTF-8") from None
     with run_query(context.lake, sql, flow.reads, parameter) as answer:
         rows = save_rows(answer.batches(), folder / "rows")
     reads = [Read(table.dataset.key, False, [version.id for version in table.versions]) for table in answer.tables]
     return Journal(reads, [Write(flow.writes[0].key, str(folder / "rows"), rows=rows)])
 
 
-def _run_script(context: NodeContext, job: Job, flow: Flow, arguments: dict[str, str], folder: Path) -> Journal:
-    project, properties = context.lake.project, context.properties
-    briefing = Briefing(
-        project=str(project.root),
-        storage=context.lake.storage.root,
-        ledger=context.lake.ledger_url,
-        job=job.name,
-        producer=str(flow.producer),
-        arguments=arguments,
-        properties=properties.values(),
-        full_refresh=context.run.full_refresh,
-    )
-    briefing.save(folder)
+def _run_script(context: NodeContext, briefing: Briefing, folder: Path) -> Journal:
+    lake = context.lake
+    replace(briefing, project=str(lake.project.root), storage=lake.storage.root, ledger=lake.ledger_url).save(folder)
     last_lines: deque[str] = deque(maxlen=LINES_IN_ERROR)
 
-    def on_line(line: str) -> None:
-        last_lines.append(line[-500:])
-        print(properties.without_secrets(line), file=sys.stderr, flush=True)
+    def on_line(stream: Literal["out", "err"], line: str) -> None:
+        last_lines.append(context.properties.without_secrets(line)[-500:])
+        context.output(stream, line)
 
-    code = context.run.launcher.run(project.script(job), folder, on_line)
+    code = context.run.launcher.run(folder, on_line)
     journal = Journal.load(folder)
     if code:
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
-        raise TerminalError(journal.error or "\n".join([f"{job.script} {ending}", *last_lines]))
+        raise TerminalError(journal.error or "\n".join([f"{Path(briefing.script).name} {ending}", *last_lines]))
     return journal

@@ -1,13 +1,14 @@
 """Commits a job's writes, properties and progress together, or none of them."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 
-from amorphic_dagster.errors import TerminalError, TransientError, counted, listed
-from amorphic_dagster.lake.file_names import identify
+from amorphic_dagster.errors import TerminalError, TransientError, UsageError, counted, listed
+from amorphic_dagster.lake.file_names import checked_name, identify
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
@@ -15,6 +16,7 @@ from amorphic_dagster.lake.ledger.leases import Lease
 from amorphic_dagster.lake.ledger.outcomes import record_outcome
 from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.nodes import job_outputs
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.scripting.exchange import Journal, Write
 from amorphic_dagster.scripting.increments import refuse_corrected_input
@@ -38,68 +40,156 @@ class JobCommit:
     def _producer(self) -> str:
         return str(self.flow.producer)
 
+    @property
+    def _datasets(self) -> dict[str, Dataset]:
+        return self.context.lake.project.datasets
+
     @cached_property
     def _reading(self) -> Reading:
         if any(read.new_only for read in self.journal.reads):
             return Reading.NEW
         return Reading.ALL if self.journal.reads else Reading.NOTHING
 
-    @property
-    def _refreshing(self) -> bool:
-        # Only progress can be forgotten. What other jobs append could not be made again.
-        return self.context.run.full_refresh and self._reading is Reading.NEW
+    @cached_property
+    def _sources(self) -> list[Dataset]:
+        keys = [*(source.key for source in self.flow.reads), *(read.dataset for read in self.journal.reads)]
+        return [self._datasets[key] for key in dict.fromkeys(keys)]
 
-    def commit(self) -> NodeResult:
+    @cached_property
+    def _held(self) -> set[str]:
+        """The reload datasets whose reload the script began and did not complete."""
+        holds = {write.dataset: write.hold for write in self.journal.writes}
+        return {key for key, hold in holds.items() if hold and self._datasets[key].update == "reload"}
+
+    def commit(self, also: Callable[[Commit], None] = lambda _: None) -> NodeResult:
+        """`also` joins the transaction."""
         effects = {target.key: effect for target in self.flow.writes if (effect := self._effect(target))}
         # An empty increment would wake every sensor downstream for nothing.
         writes = [write for write in self.journal.writes if write.rows != 0 or effects[write.dataset] is not Effect.ADD]
         staged = [self._stage(write, number) for number, write in enumerate(writes, 1)]
         if any(item.version.status == "failed" for item in staged):
             raise self._rejection(staged)
+        self._refuse_replacing_with_pending(staged, effects)
+        staged = [self._on_hold(item) if item.version.dataset in self._held else item for item in staged]
         result = NodeResult(_summary([item.version for item in staged]), self.journal.properties)
         inputs = {version_id for read in self.journal.reads for version_id in read.version_ids}
         with self.context.lake.commit(self.context.author) as commit:
             self.lease.confirm(commit.connection)
-            self._advance(commit, starts_over=self._refreshing or bool(set(effects.values()) - {Effect.ADD}))
+            for target in self.flow.writes:
+                commit.retire(self._outdated(commit, target))
+            self._advance(commit, starts_over=bool(set(effects.values()) - {Effect.ADD}))
             for key, effect in effects.items():
                 self._make_room(commit, key, effect)
             for item in staged:
-                commit.record(self._in_place_of_namesake(commit, item), inputs)
+                if item.version.status == "pending":
+                    job_outputs.note_inputs(commit.connection, commit.record(item), inputs)
+                else:
+                    commit.record(self._in_place_of_namesake(commit, item), inputs)
+            also(commit)
             # With the data, so that a run killed just after this is not repeated on resume.
             record_outcome(commit.connection, result.outcome(self.context))
         return result
 
     def _effect(self, target: Dataset) -> Effect | None:
-        if not any(write.dataset == target.key for write in self.journal.writes):
-            return Effect.REPLACE_OWN if self._refreshing else None
-        effect = write_effect(f"'{self.name}'", self._reading, self.write_mode, target)
-        return Effect.REPLACE_OWN if self._refreshing else effect
+        writes = [write for write in self.journal.writes if write.dataset == target.key]
+        effect = write_effect(f"'{self.name}'", self._reading, self.write_mode, target) if writes else None
+        if writes and any(read.dataset == target.key for read in self.journal.reads):
+            raise UsageError(f"'{self.name}' read {target.ref} and wrote to it; write to another dataset")
+        if any(write.rows != 0 for write in writes):
+            self._refuse_repeating_a_full_read(target)
+        if effect in (None, Effect.ADD) and self._is_refreshed(target):
+            self._refuse_missing_inputs(target)
+            return Effect.REPLACE_OWN
+        return effect
+
+    def _is_refreshed(self, target: Dataset) -> bool:
+        """What a job appends from a full read, or from no dataset, is a record of its runs and cannot be made again."""
+        if not self.context.run.full_refresh or self._reading is Reading.NOTHING:
+            return False
+        return self._reading is Reading.NEW or self._mirrors_its_input(target)
+
+    def _mirrors_its_input(self, target: Dataset) -> bool:
+        return self.write_mode == "overwrite" or (self.write_mode is None and target.update != "append")
+
+    def _refuse_repeating_a_full_read(self, target: Dataset) -> None:
+        """Adding is right beside a lookup table. These are the signs that the rows come from the full read itself."""
+        new = [read for read in self.journal.reads if read.new_only]
+        whole = {read.dataset for read in self.journal.reads if not read.new_only}
+        if not new or not whole or self.write_mode or target.update != "append":
+            return
+        if both := sorted(whole & {read.dataset for read in new}):
+            sign = f"read {listed(both)} both in full and with `new_only`"
+        elif not any(read.version_ids for read in new):
+            sign = f"had no new input, and wrote after reading all of {listed(sorted(whole))}"
+        else:
+            return
+        raise UsageError(
+            f"'{self.name}' {sign}, so each run could add the same rows to {target.ref} again. Set "
+            "`write_mode: append` to keep every run's rows, or drop `new_only` and set `write_mode: overwrite`"
+        )
+
+    def _refuse_missing_inputs(self, target: Dataset) -> None:
+        if not self.context.run.accept_missing_inputs:
+            with self.context.lake.ledger.read() as connection:
+                gone = job_outputs.retired_inputs(connection, self._producer, target.key, "deleted", "expired")
+            refuse_losing_output(gone)
 
     def _stage(self, write: Write, number: int) -> Staged:
-        target = self.context.lake.project.datasets[write.dataset]
+        target = self._datasets[write.dataset]
         stager = Stager(self.context.lake, target, self._producer)
         if write.name:
-            return stager.file(identify(target, write.name, {}), partial(shutil.move, write.path))
+            return stager.file(identify(target, checked_name(write.name), {}), partial(shutil.move, write.path))
         stem = f"{self.name}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{self.context.run.id[:8]}-{number}"
         return stager.rows(stem, Path(write.path))
 
+    def _on_hold(self, item: Staged) -> Staged:
+        self.context.lake.storage.discard(*item.version.derived_locations)
+        return item.but(
+            status="pending", rows=None, table_location=None, shape=None, rows_set_aside=None, set_aside_location=None
+        )
+
     def _rejection(self, staged: list[Staged]) -> TerminalError:
         """Keep the rejected files for inspection, and drop the rest."""
-        lake = self.context.lake
         rejected = [item for item in staged if item.version.status == "failed"]
-        with lake.commit(self.context.author) as commit:
+        with self.context.lake.commit(self.context.author) as commit:
             for item in rejected:
                 commit.record(item.but(error=self.context.properties.without_secrets(str(item.version.error))))
-        for version in (item.version for item in staged if item.version.status != "failed"):
-            lake.storage.discard(version.location, version.table_location)
+        self._discard([item for item in staged if item.version.status != "failed"])
         reasons = (f"{item.version.dataset}: {item.version.error}" for item in rejected)
         return TerminalError(f"nothing was committed, because a write was rejected by {listed(reasons, 5, '; ')}")
 
+    def _refuse_replacing_with_pending(self, staged: list[Staged], effects: dict[str, Effect]) -> None:
+        """A file that only adds can wait for its scan. Good output must not make way for one that may never load."""
+        for version in (item.version for item in staged):
+            if version.status == "pending" and effects[version.dataset] is not Effect.ADD:
+                self._discard(staged)
+                raise TransientError(
+                    f"nothing was committed, because {version.label} would replace what {version.dataset} holds and "
+                    f"cannot be loaded yet: {version.error}. Run '{self.name}' again"
+                )
+
+    def _discard(self, staged: list[Staged]) -> None:
+        for item in staged:
+            self.context.lake.storage.discard(item.version.location, *item.version.derived_locations)
+
+    def _outdated(self, commit: Commit, target: Dataset) -> list[Version]:
+        """Output from a file since replaced, where this run's writes may not have taken its place."""
+        if self._reading is Reading.NEW or not self._mirrors_its_input(target) or target.key in self._held:
+            return []
+        # A `new_only` script that ended before that read. It would never make these rows again.
+        if any(Progress(commit.connection, self._producer, source.key).has_finished_any() for source in self._sources):
+            return []
+        # A reload is the next snapshot and no correction, so a target that gathers snapshots keeps the earlier ones.
+        snapshots = (
+            [] if self.write_mode else [key for key, dataset in self._datasets.items() if dataset.update == "reload"]
+        )
+        return job_outputs.made_from_replaced(commit.connection, self._producer, target.key, snapshots)
+
     def _advance(self, commit: Commit, starts_over: bool) -> None:
-        for source in self.flow.reads:
+        for source in self._sources:
             progress = Progress(commit.connection, self._producer, source.key)
             reads = [read for read in self.journal.reads if read.new_only and read.dataset == source.key]
-            if starts_over:
+            if starts_over or (self.context.run.full_refresh and self._reading is Reading.NEW):
                 progress.reset()
             if not reads:
                 continue
@@ -112,19 +202,30 @@ class JobCommit:
     def _make_room(self, commit: Commit, target: str, effect: Effect) -> None:
         failed = files.with_status(commit.connection, target, "failed")
         commit.retire(version for version in failed if version.producer == self._producer and not version.retired)
-        if effect is Effect.REPLACE_ALL:
+        if effect is Effect.ADD:
+            return
+        own = job_outputs.own_output(commit.connection, self._producer, target)
+        commit.retire(version for version in own if version.status == "pending" or effect is Effect.REPLACE_OWN)
+        if effect is Effect.REPLACE_ALL and target not in self._held:
             commit.retire(files.live(commit.connection, target))
-        elif effect is Effect.REPLACE_OWN:
-            commit.retire(v for v in files.made_by(commit.connection, self._producer) if v.dataset == target)
 
     def _in_place_of_namesake(self, commit: Commit, item: Staged) -> Staged:
-        if self.context.lake.project.datasets[item.version.dataset].same_name != "replace":
+        if self._datasets[item.version.dataset].same_name != "replace":
             return item
-        loaded = [
-            version for version in files.namesakes(commit.connection, item.version) if version.status == "completed"
-        ]
-        commit.retire(loaded[-1:])
+        namesakes = files.namesakes(commit.connection, item.version)
+        loaded = [version for version in namesakes if version.status == "completed"]
+        # An older file of this job's that still waits for its scan would otherwise replace this one later.
+        waiting = [v for v in namesakes if v.status == "pending" and v.producer == self._producer]
+        commit.retire([*loaded[-1:], *waiting])
         return item.succeeding(loaded[-1]) if loaded else item
+
+
+def refuse_losing_output(gone: list[Version]) -> None:
+    if gone:
+        raise TerminalError(
+            "a full refresh would lose what this job made from files that are gone: "
+            f"{listed(version.label for version in gone)}. Add --yes to go ahead"
+        )
 
 
 def _summary(written: list[Version]) -> str:
@@ -133,4 +234,6 @@ def _summary(written: list[Version]) -> str:
         rows = [version.rows for version in written if version.dataset == dataset]
         amount = counted(len(rows), "file") if None in rows else counted(sum(filter(None, rows)), "row")
         parts.append(f"{amount} to {dataset}")
-    return f"wrote {', '.join(parts) or 'nothing'}"
+    pending = sum(version.status == "pending" for version in written)
+    note = f"; {counted(pending, 'file')} left pending, which `amorphic process` loads" if pending else ""
+    return f"wrote {', '.join(parts) or 'nothing'}{note}"

@@ -1,15 +1,23 @@
 """A job: a script with the datasets that it reads and writes."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from amorphic_dagster.spec.model import Model, Name, Texts, choice
+from amorphic_dagster.spec.job_settings import GlueOptions, SparkOptions
+from amorphic_dagster.spec.model import Model, Name, OneOrMany, Texts, choice
 from amorphic_dagster.spec.problems import Finding
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from amorphic_dagster.spec.dataset import Dataset
+    from amorphic_dagster.spec.project import Project
 
 JobType = Literal["sql", "python", "spark", "glue"]
 WriteMode = Literal["overwrite", "append"]
+LIBRARIES_FOLDER = "libraries"
 
 Arguments = Annotated[
     dict[str, str],
@@ -21,25 +29,109 @@ Arguments = Annotated[
 ]
 
 
+def _reference(entry: Any) -> Any:
+    """Amorphic's access lists hold names, or objects that name a dataset or a domain."""
+    if not isinstance(entry, dict):
+        return entry
+    domain = entry.get("Domain") or entry.get("DomainName")
+    if domain and "DatasetName" in entry:
+        return f"{domain}.{entry['DatasetName']}"
+    return entry.get("DatasetId") or entry.get("DatasetName") or domain or entry
+
+
+References = Annotated[tuple[Annotated[str, BeforeValidator(_reference)], ...], OneOrMany]
+
+
+class Access(Model):
+    owner: References = ()
+    read_only: References = ()
+
+
 class Job(Model):
-    ALIASES: ClassVar[Mapping[str, str]] = {"JobName": "name", "ETLJobType": "type", "DefaultArguments": "arguments"}
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "JobName": "name",
+        "ETLJobType": "type",
+        "DefaultArguments": "arguments",
+        "ParameterAccess": "parameters",
+    }
     NO_EFFECT = ("JobBookmarkOption", "MaxCapacity", "NetworkConfiguration")
 
     name: Name
-    type: Annotated[JobType, choice(JobType, pythonshell="python")]
-    script: str
+    type: Annotated[JobType, choice(JobType, pythonshell="python", pyspark="spark")]
+    script: str = ""
     description: str = ""
     keywords: Texts = ()
     reads: Texts = ()
     writes: Texts = ()
+    dataset_access: Access = Field(default_factory=Access)
+    domain_access: Access = Field(default_factory=Access)
     write_mode: Annotated[WriteMode, choice(WriteMode)] | None = None
     arguments: Arguments = Field(default_factory=dict)
+    parameters: Texts = ()
+    shared_libraries: Texts = ()
+    spark: SparkOptions | None = None
+    glue: GlueOptions | None = None
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        # Amorphic's payload names no script.
+        extension = "sql" if str(values.get("type")).lower() == "sql" else "py"
+        return super().reshape({"script": f"{values.get('name')}.{extension}"} | values)
 
     def findings(self) -> Iterator[Finding]:
         if self.type == "sql" and len(self.writes) != 1:
             yield ("writes",), f"a SQL job writes exactly one dataset, not {len(self.writes)}"
-        if self.type in ("spark", "glue"):
-            yield ("type",), f"this version runs sql and python jobs only, not {self.type}"
+        for key in ("dataset_access", "domain_access", "shared_libraries"):
+            if self.type == "sql" and key in self.model_fields_set:
+                yield (key,), "this applies to scripts only, not to a SQL job"
+        for key in ("spark", "glue"):
+            if getattr(self, key) and self.type != key:
+                yield (key,), f"this only applies with `type: {key}`"
+
+    def sources(self, project: "Project") -> tuple["Dataset", ...]:
+        named = _found(project, self.reads + self.dataset_access.read_only)
+        granted = _in_domains(project, self.domain_access.read_only)
+        return _once(named + _without(granted, self.targets(project)))
+
+    def named_targets(self, project: "Project") -> list["Dataset"]:
+        return [*_once(_found(project, self.writes) + _without_views(_found(project, self.dataset_access.owner)))]
+
+    def targets(self, project: "Project") -> tuple["Dataset", ...]:
+        """What is said of a dataset wins over what is said of its domain."""
+        granted = _without_views(_in_domains(project, self.domain_access.owner))
+        read_only = _found(project, self.reads + self.dataset_access.read_only)
+        return _once(self.named_targets(project) + _without(granted, tuple(read_only)))
+
+    def readable(self, project: "Project") -> tuple["Dataset", ...]:
+        """As in Amorphic, an owner may read too."""
+        owned = _found(project, self.dataset_access.owner) + _in_domains(project, self.domain_access.owner)
+        return _once([*self.sources(project), *owned])
+
+    def library(self, project: "Project", name: str) -> "Path | None":
+        places = (project.root / LIBRARIES_FOLDER / name, project.beside(self, name))
+        return next((place for place in places if place.exists()), None)
+
+
+def _found(project: "Project", references: tuple[str, ...]) -> list["Dataset"]:
+    return [dataset for reference in references if (dataset := project.find_dataset(reference))]
+
+
+def _in_domains(project: "Project", domains: tuple[str, ...]) -> list["Dataset"]:
+    names = set(map(str.lower, domains))
+    return [dataset for dataset in project.datasets.values() if dataset.domain.lower() in names] if names else []
+
+
+def _without(datasets: list["Dataset"], others: tuple["Dataset", ...]) -> list["Dataset"]:
+    keys = {other.key for other in others}
+    return [dataset for dataset in datasets if dataset.key not in keys]
+
+
+def _without_views(datasets: list["Dataset"]) -> list["Dataset"]:
+    return [dataset for dataset in datasets if not dataset.is_view]
+
+
+def _once(datasets: list["Dataset"]) -> tuple["Dataset", ...]:
+    return tuple({dataset.key: dataset for dataset in datasets}.values())
 
 
 def job_producer(job: str, node_id: str | None = None) -> str:

@@ -1,24 +1,41 @@
 """Jobs, and the nodes around them."""
 
+from collections.abc import Sequence
+
+from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.spec.branches import can_both_succeed
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 from amorphic_dagster.spec.job import Job, job_producer
+from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode, FileLoadValidationNode
+from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 from amorphic_dagster.spec.write_rules import Reading
 
 
 def _jobs_fit_their_datasets(check: Checker) -> None:
     for job in check.project.jobs.values():
-        if not check.project.script(job).is_file():
-            check.report(job, ("script",), f"there is no file '{job.script}' beside this definition")
         reads, writes = check.datasets(job, "reads"), check.datasets(job, "writes")
         for target in writes:
             if target in reads:
                 check.report(job, ("writes",), f"{target.ref} is both a source and a target of this job")
             if job.type == "sql":
                 _sql_job_fits(check, job, target)
+        _access_is_to_what_exists(check, job)
+
+
+def _access_is_to_what_exists(check: Checker, job: Job) -> None:
+    domains = {dataset.domain.lower() for dataset in check.project.datasets.values()}
+    domains |= set(map(str.lower, check.project.domains))
+    for level in ("owner", "read_only"):
+        for place, reference in enumerate(getattr(job.dataset_access, level)):
+            check.dataset(job, ("dataset_access", level, place), reference)
+        for place, name in enumerate(getattr(job.domain_access, level)):
+            if name.lower() not in domains:
+                where = ("domain_access", level, place)
+                check.report(job, where, f"'{name}' is not a domain; {suggest(name, domains)}")
 
 
 def _sql_job_fits(check: Checker, job: Job, target: Dataset) -> None:
@@ -35,7 +52,7 @@ def _job_nodes_keep_their_progress_apart(check: Checker) -> None:
             continue
         check.known(node, "resource", "job", list(check.project.jobs))
         job = check.project.jobs.get(node.resource)
-        if job is None or not job.reads:
+        if job is None or not (job.readable(check.project) or job.write_mode == "overwrite"):
             continue
         arguments = job.arguments | node.arguments
         other, other_arguments = first_use.setdefault(job_producer(job.name, node.id), (workflow, arguments))
@@ -48,6 +65,32 @@ def _job_nodes_keep_their_progress_apart(check: Checker) -> None:
             )
 
 
+def _one_writer_for_each_reload(check: Checker) -> None:
+    for workflow in check.project.workflows.values():
+        writers: dict[str, list[Node]] = {}
+        for node in workflow.nodes:
+            for target in (target for target in _targets(check.project, workflow, node) if target.update == "reload"):
+                earlier = writers.setdefault(target.key, [])
+                if rival := next((other for other in earlier if can_both_succeed(workflow, other, node)), None):
+                    check.report(
+                        node,
+                        ("name",),
+                        f"'{rival.name}' and '{node.name}' both write the reload dataset {target.ref}, which would "
+                        "keep only the last one's rows; write it from one node, or give it `update: append` and each "
+                        "writer `write_mode: overwrite`",
+                    )
+                earlier.append(node)
+
+
+def _targets(project: Project, workflow: Workflow, node: Node) -> Sequence[Dataset]:
+    if isinstance(node, EtlJobNode):
+        return project.jobs[node.resource].named_targets(project) if node.resource in project.jobs else ()
+    try:
+        return project.flow(workflow, node).writes
+    except (UsageError, KeyError):  # a wrong reference, which another rule reports
+        return ()
+
+
 def _validation_follows_a_job(check: Checker) -> None:
     for workflow, node in check.nodes(FileLoadValidationNode):
         parents = workflow.parents(node.name)
@@ -58,5 +101,6 @@ def _validation_follows_a_job(check: Checker) -> None:
 RULES: tuple[Rule, ...] = (
     _jobs_fit_their_datasets,
     _job_nodes_keep_their_progress_apart,
+    _one_writer_for_each_reload,
     _validation_follows_a_job,
 )

@@ -24,12 +24,16 @@ class EtlJobNode(Node):
 
     def flow(self, project: "Project", workflow: str) -> Flow:
         job = project.jobs[self.resource]
-        reads, writes = tuple(map(project.dataset, job.reads)), tuple(map(project.dataset, job.writes))
-        return Flow(job_producer(job.name, self.id), reads, writes)
+        return Flow(job_producer(job.name, self.id), job.sources(project), job.targets(project))
+
+    def services(self, project: "Project") -> tuple[str, ...]:
+        job = project.jobs.get(self.resource)
+        return ("glue",) if job and job.type == "glue" else ()
 
     def shaped_by(self, project: "Project") -> Any:
         job = project.jobs[self.resource]
-        return project.script(job).read_bytes(), job.arguments | self.arguments
+        script = project.script(job)
+        return script.read_bytes() if script.is_file() else None, job.arguments | self.arguments
 
 
 class FileLoadValidationNode(Node):

@@ -1,0 +1,44 @@
+"""Questions about what a job has made, for deciding what a commit retires."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.database import upsert
+from amorphic_dagster.lake.ledger.files import Retirement, Version
+from amorphic_dagster.lake.ledger.schema import derivations, versions
+
+
+def _own(producer: str, target: str) -> sa.ColumnElement[bool]:
+    """A pending file counts, as it would load later beside whatever took its place."""
+    return sa.and_(
+        versions.c.producer == producer, versions.c.status.in_(("completed", "pending")), versions.c.dataset == target
+    )
+
+
+def own_output(connection: sa.Connection, producer: str, target: str) -> list[Version]:
+    return files.select_versions(connection, _own(producer, target))
+
+
+def made_from_replaced(connection: sa.Connection, producer: str, target: str, ignoring: list[str]) -> list[Version]:
+    """The output that came from a file since replaced, unless that file is of a dataset in `ignoring`."""
+    origin = versions.alias()
+    is_outdated = sa.exists().where(
+        derivations.c.output_id == versions.c.id,
+        derivations.c.input_id == origin.c.id,
+        origin.c.retired == "replaced",
+        origin.c.dataset.not_in(ignoring),
+    )
+    return files.select_versions(connection, _own(producer, target), is_outdated)
+
+
+def retired_inputs(connection: sa.Connection, producer: str, target: str, *reasons: Retirement) -> list[Version]:
+    outputs = sa.select(versions.c.id).where(_own(producer, target)).correlate(None)
+    inputs = sa.select(derivations.c.input_id).where(derivations.c.output_id.in_(outputs))
+    return files.select_versions(connection, versions.c.id.in_(inputs), versions.c.retired.in_(reasons))
+
+
+def note_inputs(connection: sa.Connection, output: Version, inputs: Iterable[str]) -> None:
+    """For a pending file: whoever loads it later does not know what it was made from."""
+    upsert(connection, derivations, [{"output_id": output.id, "input_id": version_id} for version_id in inputs])

@@ -1,0 +1,1 @@
+"""The part of Amorphic's library that reads and writes datasets and parameters, on top of `job_context()`."""

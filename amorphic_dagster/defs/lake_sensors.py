@@ -68,7 +68,7 @@ def commit_sensor(project: Project) -> dg.SensorDefinition:
         # Here, and not as a request in the result, which Dagster would apply after the events.
         for name, keys in events.partitions.items():
             context.instance.add_dynamic_partitions(name, keys)
-        return dg.SensorResult(asset_events=[*events.materializations, *events.checks], cursor=str(until))
+        return dg.SensorResult(asset_events=events.events, cursor=str(until))
 
     description = "Shows what commands such as `amorphic upload` committed as materializations and checks."
     return dg.sensor(name=COMMIT_SENSOR, description=description, **ALWAYS_ON)(tick)

@@ -8,6 +8,7 @@ from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake
 from amorphic_dagster.errors import AmorphicError, listed
 from amorphic_dagster.lake import landing
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.intake import Intake
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
@@ -31,7 +32,10 @@ def load(
         context.log.info(f"{dataset.ref}: {listed(fine, 100)}")
     for item, why in done.left.items():
         context.log.warning(f"{dataset.ref}: {item.name} stays in the landing zone: {why}")
-    return author, [f"{dataset.ref}: {v.version.label}: {v.version.error}" for v in done.verdicts if v.is_trouble]
+    # An error quotes the value that is wrong.
+    hidden = classified_origins(lake.project, dataset) and f"not loaded; `amorphic files {dataset.ref}` says why"
+    troubled = (verdict.version for verdict in done.verdicts if verdict.is_trouble)
+    return author, [f"{dataset.ref}: {version.label}: {hidden or version.error}" for version in troubled]
 
 
 def fail_on(troubles: list[str]) -> None:

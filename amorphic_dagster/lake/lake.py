@@ -12,6 +12,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import TransientError
+from amorphic_dagster.lake.catalog.history import record_used_definitions
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import Ledger
@@ -43,6 +44,7 @@ class Lake:
         with self.ledger.write() as connection:
             commit = Commit(connection, author)
             yield commit
+            record_used_definitions(commit, self.project)
             if commit.recorded and connection.execute(sa.select(head.c.swept_until)).scalar_one() > self._opened_at:
                 self._confirm_objects(commit.recorded)
 

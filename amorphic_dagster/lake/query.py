@@ -19,6 +19,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import seq_at
 from amorphic_dagster.lake.tables import Table, open_table, open_tables, quoted, table_name
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.tenants import of_one_tenant
 
 BATCH_ROWS = 100_000
 _OFFLINE: dict[str, str | bool | int | float | list[str]] = {
@@ -93,7 +94,7 @@ def run_query(
     as_of: datetime | None = None,
 ) -> Iterator[Answer]:
     """All tables are as of one commit. Parameters are bound, so their values are never read as SQL."""
-    names = parameters_of(sql)
+    names, datasets = parameters_of(sql), of_one_tenant(lake.project, sql, datasets)
     with lake.ledger.read() as connection:
         seq = seq_at(connection, as_of) if as_of else None
         tables = open_tables(connection, lake, mentioned(sql, datasets), seq)

@@ -1,5 +1,120 @@
 """Machine-learning models."""
 
+import sys
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from amorphic_dagster.cli.common import (
+    DatasetArgument,
+    JsonOption,
+    ProjectOption,
+    open_lake,
+    pairs,
+    print_json,
+    printable,
+    warn,
+)
+from amorphic_dagster.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from amorphic_dagster.nodes.invocations import Invocation
+
 commands = typer.Typer()
+_model = typer.Typer(no_args_is_help=True, help="Apply the models in models/, and see their results.")
+commands.add_typer(_model, name="model")
+
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="Its name, as `amorphic files` shows it.")]
+
+
+@_model.command("list")
+def list_models(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """List the models, and the workflows that apply each."""
+    from amorphic_dagster.cli.common import project_root
+    from amorphic_dagster.spec.loader import load_project
+    from amorphic_dagster.spec.nodes.inference import InferenceNode
+
+    loaded = load_project(project_root(context, project))
+    uses = {(node.resource, workflow.name) for workflow, node in loaded.nodes() if isinstance(node, InferenceNode)}
+    records = [
+        {
+            "name": name,
+            "type": model.type,
+            "workflows": sorted(workflow for used, workflow in uses if used == name),
+            "description": model.description,
+        }
+        for name, model in loaded.models.items()
+    ]
+    _show(records, ["name", "type", "workflows", "description"], as_json)
+
+
+@_model.command()
+def apply(
+    context: typer.Context,
+    model: Annotated[str, typer.Argument(metavar="MODEL")],
+    dataset: DatasetArgument,
+    file: FileArgument,
+    argument: Annotated[
+        list[str] | None, typer.Option("--argument", "-a", metavar="K=V", help="For the model.")
+    ] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Apply a model to one file of a dataset, and print the result."""
+    from amorphic_dagster.nodes.invocations import apply_model, find_file
+
+    with open_lake(context, project) as lake:
+        source = lake.project.dataset(dataset)
+        done = apply_model(lake, model, source, find_file(lake, source, file), pairs("--argument", argument), warn)
+    _print_output(done.output or b"")
+
+
+@_model.command()
+def invocations(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    file: FileArgument,
+    result: Annotated[str | None, typer.Option(metavar="ID", help="Print this invocation's result.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """List what models have made of a file. JSON includes each result that is text."""
+    from amorphic_dagster.nodes.invocations import find_file, invocations_of
+
+    with open_lake(context, project) as lake:
+        found = invocations_of(lake, find_file(lake, lake.project.dataset(dataset), file))
+    if result is None:
+        _show(list(map(_record, found)), ["id", "model", "model_version", "status", "at", "bytes", "error"], as_json)
+        return
+    outputs = {invocation.id: invocation.output or b"" for invocation in found if invocation.id}
+    if result not in outputs:
+        raise UsageError(f"'{result}' is not an invocation on {file}; {suggest(result, outputs)}")
+    _print_output(outputs[result])
+
+
+def _record(invocation: "Invocation") -> dict[str, Any]:
+    record = dict(vars(invocation))
+    output = record.pop("output")
+    record["at"] = invocation.at and f"{datetime.fromtimestamp(invocation.at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    try:
+        text = None if output is None else output.decode()
+    except UnicodeDecodeError:
+        text = None
+    return record | {"bytes": None if output is None else len(output), "result": text}
+
+
+def _show(records: list[dict[str, Any]], columns: list[str], as_json: bool) -> None:
+    from amorphic_dagster.cli.rendering import write_table
+
+    if as_json:
+        print_json(records)
+    else:
+        write_table(columns, ([record[name] for name in columns] for record in records), null="")
+
+
+def _print_output(output: bytes) -> None:
+    """Byte for byte, unless it could steer a terminal."""
+    if sys.stdout.isatty():
+        print(printable(output.decode(errors="backslashreplace").rstrip("\n")))
+    else:
+        sys.stdout.buffer.write(output)

@@ -14,7 +14,7 @@ from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.outcomes import record_outcome
 from amorphic_dagster.lake.query import run_query
-from amorphic_dagster.lake.tables import open_table, quoted
+from amorphic_dagster.lake.tables import open_table, table_name
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.copy_staging import Copier
 from amorphic_dagster.spec.nodes.transforms import CopyDatasetNode
@@ -73,7 +73,7 @@ class _Copy:
         return self.source.update == "latest_record" and rules[0] != rules[1]
 
     def _whole_table(self) -> Iterator[_Made]:
-        sql = f"SELECT * FROM {quoted(self.source.domain)}.{quoted(self.source.name)}"
+        sql = f"SELECT * FROM {table_name(self.source)}"
         with self.lake.scratch() as folder:
             with run_query(self.lake, sql, [self.source]) as answer:
                 save_rows(answer.batches(), folder / "rows")

@@ -9,7 +9,8 @@ import duckdb
 
 from amorphic_dagster.errors import BadFile, UsageError, listed
 from amorphic_dagster.formats.headers import bind_names
-from amorphic_dagster.lake.tables import quoted
+from amorphic_dagster.lake.query import parameters_of
+from amorphic_dagster.lake.tables import quoted, table_name
 from amorphic_dagster.nodes.dataflow_expressions import (
     FLOATS,
     INTEGER_DIGITS,
@@ -19,7 +20,7 @@ from amorphic_dagster.nodes.dataflow_expressions import (
     first_line,
     no_column,
 )
-from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset import Column, Dataset
 from amorphic_dagster.spec.nodes.transforms import DataflowNode, Step, ends_of
 from amorphic_dagster.spec.problems import KeyPath
 from amorphic_dagster.spec.project import Project
@@ -64,9 +65,11 @@ class _Compiler:
         self.table = ""  # the rows so far
         self.columns: list[_Column] = []
         self.where: KeyPath = ()
+        self.declared: set[str] = set()
 
     def compile(self, node: DataflowNode) -> Query:
-        source, columns = self._open(node.source)
+        with self._at("source"):
+            source, columns = self._open(node.source)
         queries = [f"SELECT {_select_list(columns)} FROM {source}"]
         for number, step in enumerate(node.steps):
             self._begin_step(number, columns, queries[-1])
@@ -104,23 +107,31 @@ class _Compiler:
 
     def _open(self, reference: str) -> tuple[str, list[_Column]]:
         dataset = self.project.dataset(reference)
-        columns = [
-            _Column(
-                column.name,
-                f"other.{quoted(column.name)}",
-                self.engine.sqltype(column.type),
-                frozenset({(dataset.key, column.name)}),
-            )
-            for column in dataset.table_columns
+        self._declare(dataset)
+        empty = self.engine.sql(f"FROM {table_name(dataset)}")
+        return f"{table_name(dataset)} AS other", [
+            _Column(name, f"other.{quoted(name)}", kind, frozenset({(dataset.key, name)}))
+            for name, kind in zip(empty.columns, empty.types, strict=True)
         ]
-        table = f"{quoted(dataset.domain)}.{quoted(dataset.name)}"
-        self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(dataset.domain)}")
-        self._create(table, columns)
-        return f"{table} AS other", columns
 
-    def _create(self, table: str, columns: list[_Column]) -> None:
+    def _declare(self, dataset: Dataset) -> None:
+        if dataset.key in self.declared:
+            return
+        self.declared.add(dataset.key)
+        self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(dataset.domain)}")
+        if dataset.columns:
+            self._create(table_name(dataset), dataset.table_columns)
+        elif dataset.is_view:
+            for source in self.project.view_sources(dataset):
+                self._declare(source)
+            parameters_of(sql := self.project.view_sql(dataset))  # refuses all but one query
+            self.engine.execute(f"CREATE VIEW {table_name(dataset)} AS {sql}")
+        else:
+            raise UsageError(f"{dataset.ref} has no `columns`, so it holds files and no rows")
+
+    def _create(self, table: str, columns: Iterable[_Column | Column]) -> None:
         declared = ", ".join(f"{quoted(column.name)} {column.type}" for column in columns)
-        self.engine.execute(f"CREATE OR REPLACE TABLE {table} ({declared})")
+        self.engine.execute(f"CREATE TABLE {table} ({declared})")
 
     def _computed(self, name: str, text: str) -> _Column:
         expression = self.expressions.read(text, self.table, [column.name for column in self.columns])

@@ -1,14 +1,18 @@
-"""What `check` finds by trying nodes out. That takes engines, so loading definitions does not do it."""
+"""What `check` finds by trying out nodes and models. That takes engines and files, so loading does not do it."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from amorphic_dagster.errors import BadFile
+from amorphic_dagster.spec.ml_model import MlModel
 from amorphic_dagster.spec.nodes.transforms import CopyDatasetNode, DataflowNode
 from amorphic_dagster.spec.problems import Finding, Problem
 from amorphic_dagster.spec.project import Project
 
 
 def node_problems(project: Project) -> Iterator[Problem]:
+    for model in project.models.values():
+        yield from (project.problem(model, *finding) for finding in _model_findings(project, model))
     for _, node in project.nodes():
         if isinstance(node, DataflowNode):
             yield from (project.problem(node, *finding) for finding in _dataflow_findings(project, node))
@@ -16,11 +20,26 @@ def node_problems(project: Project) -> Iterator[Problem]:
             yield from (project.problem(node, *finding) for finding in _copy_findings(project, node))
 
 
+def _model_findings(project: Project, model: MlModel) -> Iterator[Finding]:
+    for key, given in model.paths():
+        path = project.beside(model, given)
+        if not (path.exists() if key == "artifacts" else path.is_file()):
+            yield (key,), f"there is no file '{given}' beside this definition"
+        elif key == "entry_point":
+            try:
+                compile(path.read_bytes(), given, "exec")
+            except SyntaxError as error:
+                yield (key,), f"{given}, line {error.lineno}: {error.msg}"
+    if model.type == "onnx" and not find_spec("onnxruntime"):
+        yield ("type",), "this needs ONNX Runtime; install it with pip install '.[onnx]'"
+
+
 def _dataflow_findings(project: Project, node: DataflowNode) -> Iterator[Finding]:
     from amorphic_dagster.nodes.dataflow_query import StepError, compile_dataflow
 
     sources = map(project.find_dataset, [node.source, *(reference for _, reference in node.other_sources())])
-    if any(node.findings()) or not project.find_dataset(node.target) or not all(d and d.columns for d in sources):
+    have_rows = all(source and (source.columns or source.is_view) for source in sources)
+    if any(node.findings()) or not project.find_dataset(node.target) or not have_rows:
         return  # reported already
     try:
         compile_dataflow(project, node)

@@ -1,14 +1,106 @@
 """A machine-learning model in the project's registry."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from amorphic_dagster.spec.model import Model, Name
+from pydantic import Field
+
+from amorphic_dagster.spec.dataset_reading import FileType
+from amorphic_dagster.spec.model import Model, Name, Texts, choice, fingerprint, matching
 from amorphic_dagster.spec.problems import Finding
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
+ModelType = Literal["python", "onnx", "sagemaker"]
+ModelInput = Literal["rows", "file"]
+SplitType = Literal["None", "Line", "RecordIO", "TFRecord"]
+
+_REQUIRED = {"python": ("entry_point",), "onnx": ("file",), "sagemaker": ("sagemaker_model", "staging")}
+# These say how a SageMaker job is run, and change no result.
+_CAPACITY = ("staging", "instance_type", "instance_count", "max_payload_mb", "concurrent_jobs")
+_OPTIONAL = {
+    "python": ("artifacts", "input", "output_type"),
+    "onnx": ("artifacts", "features", "keep"),
+    "sagemaker": (*_CAPACITY, "region", "features", "output_type", "content_type", "accept", "split_type"),
+}
 
 
 class MlModel(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {"ModelName": "name"}
+
     name: Name
+    type: Annotated[ModelType, choice(ModelType)]
     description: str = ""
+    entry_point: str | None = None
+    file: str | None = None
+    artifacts: Texts = ()
+    input: Annotated[ModelInput, choice(ModelInput)] = "rows"
+    features: Texts = ()
+    keep: Texts = ()
+    output_type: Annotated[FileType, choice(FileType)] = "csv"
+    sagemaker_model: str | None = None
+    staging: Annotated[str, matching(r"s3://[^/]+(/.*)?", "write s3://bucket/prefix")] | None = None
+    region: str | None = None
+    instance_type: str = "ml.m5.large"
+    instance_count: int = Field(default=1, ge=1)
+    max_payload_mb: int = Field(default=6, ge=0, le=100)
+    concurrent_jobs: int = Field(default=4, ge=1, le=50)
+    content_type: str | None = None
+    accept: str | None = None
+    split_type: Annotated[SplitType, choice(SplitType)] | None = None
+
+    @property
+    def takes_rows(self) -> bool:
+        return bool(self.features) if self.type == "sagemaker" else self.input == "rows"
 
     def findings(self) -> Iterator[Finding]:
-        yield from ()
+        for key in _REQUIRED[self.type]:
+            if not getattr(self, key):
+                yield ("type",), f"a model of the type {self.type} needs `{key}`"
+        for key in self.model_fields_set - {
+            "name",
+            "type",
+            "description",
+            *_REQUIRED[self.type],
+            *_OPTIONAL[self.type],
+        }:
+            yield (key,), f"this does not apply to a model of the type {self.type}"
+
+    def paths(self) -> list[tuple[str, str]]:
+        """Each file or folder that the model consists of, after the key that names it."""
+        main = [(key, path) for key in ("entry_point", "file") if (path := getattr(self, key))]
+        return main + [("artifacts", path) for path in self.artifacts]
+
+    def files(self, project: "Project") -> dict[str, Path]:
+        """By their paths from the definition's folder."""
+        found = {}
+        for _, given in self.paths():
+            top = project.beside(self, given)
+            for path in sorted(top.rglob("*")) if top.is_dir() else [top]:
+                if path.is_file() and "__pycache__" not in path.parts:
+                    found[(given / path.relative_to(top)).as_posix()] = path
+        return found
+
+    def settings(self) -> dict[str, Any]:
+        """The keys that shape a result."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"description", *_CAPACITY})
+
+    def content_key(self, project: "Project") -> str:
+        """Changes when the model is retrained."""
+        return fingerprint(self.settings(), {name: digest(path) for name, path in self.files(project).items()})
+
+
+def digest(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _digest(path: Path, _state: tuple[int, ...]) -> str:
+    """Remembered, as a model can be large and every health check asks."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -158,3 +158,10 @@ def test_check_wants_a_write_mode_and_the_targets_columns(project):
     text = project("check", code=2).text
     assert "write_mode: overwrite" in text
     assert "there is no column country" in text
+
+
+def test_a_view_can_be_a_source(project):
+    project.write("datasets/big.sql", "select id, quantity * 2 as twice from d.orders where quantity > 4")
+    project.define("datasets", "big", domain="d", view="big.sql")
+    joined = {"join": {"dataset": "d.big", "on": "id"}}
+    assert answer(project, [joined, {"select": "twice"}, {"sort": "twice"}]) == ["10", "14"]

@@ -47,10 +47,11 @@ def _dataflows_fit(check: Checker) -> None:
         target = check.project.find_dataset(node.target)
         for where, reference in [(("source",), node.source), *node.other_sources()]:
             source = check.dataset(node, where, reference)
-            if source and not source.columns:
+            if source and source.is_stored and not source.columns:
                 check.report(node, where, f"{source.ref} has no `columns`, so it holds files and no rows")
-            if source and source is target and where != ("source",):
-                check.report(node, where, f"{source.ref} is both a source and the target of this node")
+            through_view = source and not source.is_stored and target in check.project.stored_sources(source)
+            if source and target and (through_view or (source is target and where != ("source",))):
+                check.report(node, where, f"{target.ref} is both a source and the target of this node")
         if target:
             if target.file_type not in TABULAR_TYPES:
                 message = f"a dataflow writes rows, and {target.ref} holds {target.file_type} files"

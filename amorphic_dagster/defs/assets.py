@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import dagster as dg
 
+from amorphic_dagster.defs.asset_metadata import dataset_metadata, definition_metadata
 from amorphic_dagster.defs.loading import fail_on, load
 from amorphic_dagster.defs.names import asset_key, dagster_names, label_tags
 from amorphic_dagster.defs.partitions import partitions_of
-from amorphic_dagster.defs.reporting import check_fields, dataset_metadata, report
+from amorphic_dagster.defs.reporting import check_fields, report
 from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake, resource_keys, run_of
+from amorphic_dagster.lake.catalog.history import record_definitions
+from amorphic_dagster.lake.catalog.lineage import sources_of
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.nodes.execution import execute_node
@@ -20,15 +23,16 @@ from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.tenants import Tenants
 from amorphic_dagster.spec.workflow import Workflow
 
 
 def dataset_assets(project: Project) -> tuple[list[dg.AssetsDefinition], list[dg.AssetChecksDefinition]]:
-    sources = _lineage(project)
+    sources, tenants = _lineage(project), Tenants(project)
     names = dagster_names(dataset.ref.replace(".", "..") for dataset in project.datasets.values()).values()
     groups = dagster_names(dataset.domain for dataset in project.datasets.values())
     named = list(zip(project.datasets.values(), names, strict=True))
-    assets = [_asset(project, dataset, name, groups[dataset.domain], sources[dataset.key]) for dataset, name in named]
+    assets = [_asset(project, dataset, tenants, groups[dataset.domain], sources[dataset.key]) for dataset, _ in named]
     return assets, [_checks(project, dataset, name) for dataset, name in named]
 
 
@@ -44,26 +48,26 @@ def _lineage(project: Project) -> dict[str, list[str]]:
             waiting += new
         return candidate in seen
 
-    for flow in (project.flow(*producer) for producer in project.producers.values()):
-        for target in flow.writes:
-            for source in flow.reads:
-                if source.key not in sources[target.key] and not is_upstream(target.key, source.key):
-                    sources[target.key].append(source.key)
+    for target in project.datasets.values():
+        for source in sources_of(project, target):
+            if not is_upstream(target.key, source.key):
+                sources[target.key].append(source.key)
     return sources
 
 
-def _asset(project: Project, dataset: Dataset, name: str, group: str, sources: list[str]) -> dg.AssetsDefinition:
+def _asset(project: Project, dataset: Dataset, tenants: Tenants, group: str, sources: list[str]) -> dg.AssetsDefinition:
     partitions, key, writers = partitions_of(project, dataset), asset_key(dataset), project.writers(dataset)
-    columns = [dg.TableColumn(c.name, c.type, c.description or None) for c in dataset.table_columns]
+    holds = "A view." if dataset.is_view else f"{'Rows of ' if dataset.columns else ''}{dataset.file_type} files."
+    labels = {"classification": dataset.classifications, "keyword": dataset.keywords, "tenant": [tenants.of(dataset.domain)]}
     mapping = dg.AllPartitionMapping() if partitions else None
 
     @dg.asset(
         key=key,
-        description=dataset.description or f"{'Rows of ' if columns else ''}{dataset.file_type} files.",
+        description=dataset.description or holds,
         group_name=group,
-        kinds={dataset.file_type},
-        tags=label_tags("classification", dataset.classifications) | label_tags("keyword", dataset.keywords),
-        metadata={"update": dataset.update} | ({"dagster/column_schema": dg.TableSchema(columns)} if columns else {}),
+        kinds={"view" if dataset.is_view else dataset.file_type},
+        tags={tag: value for kind, texts in labels.items() for tag, value in label_tags(kind, texts).items()},
+        metadata=definition_metadata(project, dataset, tenants),
         deps=[dg.AssetDep(asset_key(project.datasets[source]), partition_mapping=mapping) for source in sources],
         partitions_def=partitions,
         backfill_policy=dg.BackfillPolicy.single_run(),
@@ -72,9 +76,15 @@ def _asset(project: Project, dataset: Dataset, name: str, group: str, sources: l
     def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
         step = context.op_execution_context
         with open_lake(step, project) as lake:
-            results = [_produce(step, lake, *writer) for writer in writers] or [load(step, lake, dataset, True)]
+            with lake.ledger.write() as connection:
+                record_definitions(connection, project, [dataset.key])
+            results = [_produce(step, lake, *writer) for writer in writers]
+            if dataset.is_stored and not writers:
+                results.append(load(step, lake, dataset, True))
             troubles = [trouble for _, found in results for trouble in found]
-            events = report(lake, [change for author, _ in results for change in changes_by(lake, author)])
+            metadata = dataset_metadata(lake, dataset, was_asked=not troubles)
+            changes = [change for author, _ in results for change in changes_by(lake, author)]
+            events = report(lake, changes, known={dataset.key: metadata})
             if not troubles:
                 # The result below stands for the selected partitions, and the checks run next.
                 selected = {None, *(context.partition_keys if partitions else ())}
@@ -84,7 +94,7 @@ def _asset(project: Project, dataset: Dataset, name: str, group: str, sources: l
                 events.checks = []
             events.log(step)
             fail_on(troubles)
-            return dg.MaterializeResult(metadata=dataset_metadata(lake, dataset))
+            return dg.MaterializeResult(metadata=metadata)
 
     return materialize
 
@@ -111,6 +121,6 @@ def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefi
         selected = {key.name for key in context.selected_asset_check_keys}
         with getattr(context.resources, LAKE).open(project) as lake, lake.ledger.read() as connection:
             found = health(connection, project, dataset)
-        yield from (dg.AssetCheckResult(**check_fields(item)) for item in found if item.check in selected)
+        yield from (dg.AssetCheckResult(**check_fields(project, dataset, item)) for item in found if item.check in selected)
 
     return evaluate

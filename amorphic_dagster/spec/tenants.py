@@ -1,16 +1,14 @@
 """Which tenant each domain belongs to, and the rule that nothing uses the datasets of two."""
 
-import re
 from collections.abc import Iterable
 
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.views import table_names_in
 
 DEFAULT_TENANT = "default"
-_TEXT_OR_COMMENT = re.compile(r"""("[^"]*")|'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)""", re.S)
-_DOTTED_PAIR = re.compile(r'\b(\w+)"?\s*\.\s*"?(?=(\w+))')
 
 
 class Tenants:
@@ -45,10 +43,9 @@ class Tenants:
 def of_one_tenant(project: Project, sql: str, datasets: Iterable[Dataset]) -> list[Dataset]:
     """The datasets that a statement may see: those of the tenant whose tables it names."""
     tenants, candidates = Tenants(project), list(datasets)
-    code = _TEXT_OR_COMMENT.sub(lambda found: found[1] or " ", sql)
     # A table function such as `query_table` takes its table's name as text.
-    for text in (code, sql):
-        keys = {".".join(pair) for pair in _DOTTED_PAIR.findall(text.lower())}
+    for text in (sql, sql.replace("'", " ")):
+        keys = set(table_names_in(text))
         if named := [dataset for dataset in candidates if dataset.key in keys]:
             if reason := tenants.crossing(named):
                 raise UsageError(reason)

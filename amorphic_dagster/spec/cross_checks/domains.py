@@ -6,6 +6,7 @@ from amorphic_dagster.errors import UsageError
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.tenants import Tenants
+from amorphic_dagster.spec.views import refresh_job_name
 
 
 def _domains_are_defined_once(check: Checker) -> None:
@@ -17,7 +18,8 @@ def _domains_are_defined_once(check: Checker) -> None:
 
 def _jobs_stay_in_one_tenant(check: Checker) -> None:
     tenants = Tenants(check.project)
-    for job in check.project.jobs.values():
+    implied = {refresh_job_name(dataset) for dataset in check.project.datasets.values() if dataset.is_view}
+    for job in (job for job in check.project.jobs.values() if job.name not in implied):
         reads, writes = (list(filter(None, map(check.project.find_dataset, refs))) for refs in (job.reads, job.writes))
         if reason := tenants.crossing([*reads, *writes]):
             check.report(job, ("reads" if tenants.crossing(reads) else "writes",), reason)
@@ -34,4 +36,11 @@ def _nodes_stay_in_one_tenant(check: Checker) -> None:
                 check.report(node, ("name",), reason)
 
 
-RULES: tuple[Rule, ...] = (_domains_are_defined_once, _jobs_stay_in_one_tenant, _nodes_stay_in_one_tenant)
+def _views_stay_in_one_tenant(check: Checker) -> None:
+    tenants = Tenants(check.project)
+    for dataset in check.project.datasets.values():
+        if reason := tenants.crossing([*check.project.view_sources(dataset), dataset]):
+            check.report(dataset, ("view",), reason)
+
+
+RULES: tuple[Rule, ...] = (_views_stay_in_one_tenant, _domains_are_defined_once, _jobs_stay_in_one_tenant, _nodes_stay_in_one_tenant)

@@ -1,0 +1,87 @@
+"""`preview`, `profile` and `metrics`: the catalog's commands that read what a dataset holds."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from amorphic_dagster.cli.common import DatasetArgument, JsonOption, ProjectOption, open_lake, print_json, say
+from amorphic_dagster.cli.records import FileArgument, write_fields, write_records
+from amorphic_dagster.cli.rendering import write_json, write_table
+
+MOST_PREVIEWED = 10_000
+TREND_FIELDS = ("Date", "FileCount", "FailedFiles", "PendingFiles", "DatasetSize", "Rows", "DuplicateRows")
+
+commands = typer.Typer()
+
+
+@commands.command()
+def preview(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    file: FileArgument = None,
+    rows: Annotated[int, typer.Option("--rows", "-n", min=1, max=MOST_PREVIEWED, help="Rows or lines.")] = 10,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Show the first rows of a dataset, or the first rows or lines of one file."""
+    from amorphic_dagster.lake.catalog.file_details import find_file
+    from amorphic_dagster.lake.catalog.previews import Rows, preview_dataset, preview_file
+
+    with open_lake(context, project) as lake:
+        chosen = lake.project.dataset(dataset)
+        shown: Rows | list[str] | None
+        if file is None:
+            shown = preview_dataset(lake, chosen, rows)
+        else:
+            with lake.ledger.read() as connection:
+                version = find_file(connection, chosen, file)
+            shown = preview_file(lake, chosen, version, rows)
+        if isinstance(shown, Rows):
+            (write_json if as_json else write_table)(shown.names, shown.rows)
+            return
+        location = lake.storage.address(version.location)
+    if as_json:
+        print_json({"name": version.name, "size": version.size, "location": location, "lines": shown})
+    else:
+        say("\n".join(shown).expandtabs() if shown else f"{version.label} has no text to show; open {location}")
+
+
+@commands.command()
+def profile(
+    context: typer.Context, dataset: DatasetArgument, as_json: JsonOption = False, project: ProjectOption = None
+) -> None:
+    """Count a table's rows and duplicates, and each column's missing values, with its minimum and maximum."""
+    from amorphic_dagster.lake.catalog.previews import preview_dataset
+    from amorphic_dagster.lake.catalog.profiles import profile_of
+
+    with open_lake(context, project) as lake:
+        chosen = lake.project.dataset(dataset)
+        found, sample = profile_of(lake, chosen), preview_dataset(lake, chosen)
+    rows = [dict(zip(sample.names, row, strict=True)) for row in sample.rows]
+    write_fields({"dataset": chosen.ref, **asdict(found), "sample": rows}, as_json)
+
+
+@commands.command()
+def metrics(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    days: Annotated[int | None, typer.Option(min=1, help="List the figures kept for this many days instead.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Measure a dataset now. If it collects metrics, these are kept as today's."""
+    from amorphic_dagster.lake.catalog.metrics import keep, kept_metrics, measure, today
+
+    with open_lake(context, project) as lake:
+        chosen = lake.project.dataset(dataset)
+        if days:
+            with lake.ledger.read() as connection:
+                kept = kept_metrics(connection, chosen, days)
+            hint = "" if chosen.enable_data_metrics_collection else "; set `enable_data_metrics_collection: true`"
+            write_records(kept, TREND_FIELDS, as_json, f"No metrics were kept for these days{hint}.")
+            return
+        values = measure(lake, chosen)
+        if chosen.enable_data_metrics_collection:
+            keep(lake, chosen, values)
+    write_fields({"Date": today().isoformat(), **values}, as_json)

@@ -1,0 +1,1 @@
+"""What is known about datasets and files, besides their rows."""

@@ -1,0 +1,59 @@
+"""One file: which one a user means, and where it came from."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from amorphic_dagster.errors import UsageError, listed, shown
+from amorphic_dagster.lake.catalog.history import iso_time
+from amorphic_dagster.lake.catalog.tags import tags_of
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.schema import derivations, versions
+from amorphic_dagster.spec.dataset import Dataset
+
+
+def current_files(connection: sa.Connection, dataset: Dataset, *where: sa.ColumnElement[bool]) -> list[Version]:
+    """All that is neither deleted nor replaced, whatever its status."""
+    return files.select_versions(connection, versions.c.dataset == dataset.key, versions.c.retired.is_(None), *where)
+
+
+def find_file(connection: sa.Connection, dataset: Dataset, reference: str) -> Version:
+    """By its name, with or without its partition's folders, or by its id. A loaded file goes before a rejected one."""
+    parts = reference.encode(errors="backslashreplace").decode().split("/")
+    names = ["/".join(parts[start:]) for start in range(len(parts))]
+    near = current_files(connection, dataset, sa.or_(versions.c.name.in_(names), versions.c.file_id == names[0]))
+    found = [version for version in near if reference in (version.name, version.label, version.file_id)]
+    found = [version for version in found if version.status == "completed"] or found
+    if not found:
+        raise UsageError(f"{dataset.ref} has no file {shown(reference)}; `amorphic files {dataset.ref}` lists them")
+    if len({version.file_id for version in found}) > 1:
+        choices = listed(f"{v.file_id} ({v.label}, {iso_time(v.uploaded_at)})" for v in found)
+        raise UsageError(f"{len(found)} files are known as {shown(reference)}; name one by its id: {choices}")
+    return found[-1]
+
+
+def file_summary(lake: Lake, dataset: Dataset, version: Version, tags: list[str]) -> dict[str, Any]:
+    return {
+        "dataset": dataset.ref,
+        "name": version.name,
+        "partition": version.partition_values,
+        "id": version.file_id,
+        "version": version.number,
+        **{name: getattr(version, name) for name in ("status", "size", "rows", "source", "uploaded_by")},
+        "uploaded_at": iso_time(version.uploaded_at),
+        "tags": tags,
+        "location": lake.storage.address(version.location),
+    }
+
+
+def describe_file(lake: Lake, dataset: Dataset, reference: str) -> dict[str, Any]:
+    with lake.ledger.read() as connection:
+        version = find_file(connection, dataset, reference)
+        inputs = sa.select(derivations.c.input_id).where(derivations.c.output_id == version.id)
+        made_from = files.select_versions(connection, versions.c.id.in_(inputs))
+        return file_summary(lake, dataset, version, tags_of(connection, version)) | {
+            **{name: getattr(version, name) for name in ("error", "sha256", "scan", "rows_set_aside", "producer")},
+            "made_from": [f"{source.dataset}/{source.label}" for source in made_from],
+        }

@@ -1,0 +1,114 @@
+"""What the catalog says of datasets and domains. Nothing here reads rows."""
+
+from collections import defaultdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.catalog import history
+from amorphic_dagster.lake.catalog.history import Event, iso_time
+from amorphic_dagster.lake.catalog.lineage import classified_origins, sources_of
+from amorphic_dagster.lake.catalog.previews import column_types, has_rows
+from amorphic_dagster.lake.catalog.tags import tag_counts
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.schema import versions
+from amorphic_dagster.lake.shapes import unapplied_change
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.tenants import Tenants
+
+
+def kind_of(dataset: Dataset) -> str:
+    return "internal" if not dataset.is_view else "materialized view" if dataset.is_stored else "standard view"
+
+
+def originals_folder(lake: Lake, dataset: Dataset) -> str:
+    return lake.storage.location(f"data/{dataset.key.replace('.', '/')}", dataset.storage)
+
+
+def status_of(connection: sa.Connection, dataset: Dataset) -> str:
+    if dataset.is_stored and unapplied_change(connection, dataset, files.one_of_each_shape(connection, dataset.key)):
+        return "needs_rebuild"
+    is_waiting = dataset.update == "reload" and files.totals(connection, dataset.key, "pending").files
+    return "reloading" if is_waiting else "active"
+
+
+def summaries(lake: Lake, datasets: list[Dataset]) -> list[dict[str, Any]]:
+    tenants = Tenants(lake.project)
+    with lake.ledger.read() as connection:
+        return [_summary(connection, dataset, tenants) for dataset in datasets]
+
+
+def _summary(connection: sa.Connection, dataset: Dataset, tenants: Tenants) -> dict[str, Any]:
+    totals = files.totals(connection, dataset.key)
+    # The current rows of a latest_record dataset can only be counted by reading them.
+    is_counted = dataset.columns and dataset.update != "latest_record"
+    return {
+        "dataset": dataset.ref,
+        **{key: getattr(dataset, key) for key in ("name", "domain", "id", "description")},
+        "tenant": tenants.of(dataset.domain),
+        "status": status_of(connection, dataset),
+        "kind": kind_of(dataset),
+        **{key: None if dataset.is_view else getattr(dataset, key) for key in ("file_type", "connection_type", "update")},
+        "classifications": list(dataset.classifications),
+        "keywords": list(dataset.keywords),
+        "files": totals.files,
+        "size": totals.size,
+        "rows": totals.rows if is_counted else None,
+    }
+
+
+def describe_dataset(lake: Lake, dataset: Dataset) -> dict[str, Any]:
+    project = lake.project
+    origin = project.problem(dataset, (), "")
+    descriptions = {column.name: column.description for column in dataset.table_columns}
+    columns = [
+        {"name": name, "type": kind, "description": descriptions.get(name, "")}
+        for name, kind in column_types(lake, dataset).items()
+    ]
+    with lake.ledger.read() as connection:
+        return _summary(connection, dataset, Tenants(project)) | {
+            "target": dataset.target or ("s3athena" if has_rows(dataset) else "s3"),
+            "location": lake.storage.address(originals_folder(lake, dataset)) if dataset.is_stored else None,
+            "definition": f"{origin.file}:{origin.line}",
+            **authorship(connection, dataset),
+            "edited_since": history.unrecorded_edits(connection, project, dataset),
+            "enable_data_profiling": dataset.enable_data_profiling,
+            "enable_data_metrics_collection": dataset.enable_data_metrics_collection,
+            "partition_keys": [key.name for key in dataset.ranked_partition_keys],
+            "sources": [source.ref for source in sources_of(project, dataset)],
+            "classified_sources": [d.ref for d in classified_origins(project, dataset) if d.key != dataset.key],
+            "dependents": project.dependents(dataset),
+            "file_tags": tag_counts(connection, dataset),
+            "columns": columns,
+        }
+
+
+def authorship(connection: sa.Connection, dataset: Dataset) -> dict[str, str | None]:
+    """`modified` is about the definition, and `written` about the files."""
+    edits = history.definition_events(connection, dataset)
+    first, last = (edits[0], edits[-1]) if edits else (None, None)
+    return _stamp("created", first) | _stamp("modified", last) | _stamp("written", history.last_write(connection, dataset))
+
+
+def _stamp(verb: str, event: Event | None) -> dict[str, str | None]:
+    return {f"{verb}_by": event.user if event else None, f"{verb}_at": iso_time(event.at) if event else None}
+
+
+def latest_source(connection: sa.Connection, dataset: Dataset) -> str | None:
+    """Where the newest live file came from."""
+    live = sa.select(versions.c.source).where(versions.c.dataset == dataset.key, versions.c.status == "completed")
+    return connection.scalar(live.order_by(versions.c.arrival.desc()).limit(1))
+
+
+def describe_domains(project: Project) -> list[dict[str, Any]]:
+    tenants = Tenants(project)
+    members: dict[str, list[Dataset]] = defaultdict(list, {name.lower(): [] for name in project.domains})
+    for dataset in project.datasets.values():
+        members[dataset.domain.lower()].append(dataset)
+    return [
+        tenants.domain(datasets[0].domain if datasets else name).model_dump()
+        | {"tenant": tenants.of(name), "datasets": sorted(dataset.name for dataset in datasets)}
+        for name, datasets in sorted(members.items())
+    ]

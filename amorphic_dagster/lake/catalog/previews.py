@@ -1,0 +1,124 @@
+"""The beginning of a dataset, or of one file."""
+
+import codecs
+import zipfile
+import zlib
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
+
+import pyarrow.parquet as pq
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN
+from amorphic_dagster.lake.catalog.history import iso_time
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.schema import versions
+from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.storage import storage_errors
+from amorphic_dagster.lake.tables import table_name
+from amorphic_dagster.spec.dataset import Dataset
+
+PREVIEW_ROWS = 10
+TEXT_BYTES = 2**16
+_TEXT_TYPES = ("txt", "csv", "tsv", "json", "jsonl", "html", "htm", "svg", "xml", "md", "log", "yaml", "yml")
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+
+
+@dataclass(frozen=True)
+class Rows:
+    names: list[str]
+    rows: list[tuple[object, ...]]
+
+
+def has_rows(dataset: Dataset) -> bool:
+    return bool(dataset.columns) or dataset.is_view
+
+
+def column_types(lake: Lake, dataset: Dataset) -> dict[str, str]:
+    """Those of a standard view come from binding its SELECT, which reads no rows."""
+    if dataset.is_stored:
+        return {column.name: column.type for column in dataset.table_columns}
+    with run_query(lake, f"FROM {table_name(dataset)}", [dataset]) as answer:
+        return {name: str(kind).lower() for name, kind in zip(answer.names, answer.relation.types, strict=True)}
+
+
+def count_rows(lake: Lake, dataset: Dataset) -> object:
+    with run_query(lake, f"SELECT count(*) FROM {table_name(dataset)}", [dataset]) as answer:
+        return next(answer.rows())[0]
+
+
+def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS) -> Rows:
+    """Its first rows or, if it holds files and no rows, its first files."""
+    if has_rows(dataset):
+        with run_query(lake, f"FROM {table_name(dataset)} LIMIT {most}", [dataset]) as answer:
+            return Rows(answer.names, list(answer.rows()))
+    with lake.ledger.read() as connection:
+        first = connection.execute(
+            versions.select()
+            .where(versions.c.dataset == dataset.key, versions.c.status == "completed")
+            .order_by(versions.c.arrival)
+            .limit(most)
+        )
+        listed = [Version(**row) for row in first.mappings()]
+    return Rows(["name", "size", "uploaded_at"], [(v.label, v.size, iso_time(v.uploaded_at)) for v in listed])
+
+
+def preview_file(lake: Lake, dataset: Dataset, version: Version, most: int = PREVIEW_ROWS) -> Rows | list[str] | None:
+    """Its first rows, or lines of text. None for a picture, a recording or anything else that has neither."""
+    if version.table_location:
+        return _stored_rows(lake, dataset, version.table_location, most)
+    name = PurePosixPath(version.name.lower())
+    kind: str = dataset.file_type
+    if kind == "others":
+        kind = PurePosixPath(name.name.removesuffix(".gz")).suffix[1:]
+    if kind in _TEXT_TYPES:
+        filesystem, path = lake.storage.resolve(version.location)
+        with (
+            storage_errors(f"read {version.label}"),
+            filesystem.open_input_stream(path, compression="gzip" if name.suffix == ".gz" else None) as stream,
+        ):
+            decoder = codecs.getincrementaldecoder("utf-8" if version.written_as_rows else dataset.encoding)
+            return decoder("replace").decode(stream.read(TEXT_BYTES)).removeprefix("\ufeff").splitlines()[:most]
+    if read := {"pdf": _pdf_lines, "docx": _docx_lines}.get(kind):
+        with lake.local_copy(version.location) as copy:
+            return read(copy, most)
+    return None
+
+
+def _stored_rows(lake: Lake, dataset: Dataset, location: str, most: int) -> Rows:
+    filesystem, path = lake.storage.resolve(location)
+    declared = {column.name.lower(): column.name for column in dataset.table_columns}
+    with storage_errors(f"read {location}"), pq.ParquetFile(path, filesystem=filesystem) as table:
+        stored = [name for name in table.schema_arrow.names if name not in (FILE_COLUMN, ROW_COLUMN)]
+        rows = (tuple(row.values()) for batch in table.iter_batches(most, columns=stored) for row in batch.to_pylist())
+        return Rows([declared.get(name, name) for name in stored], list(islice(rows, most)))
+
+
+def _pdf_lines(path: Path, most: int) -> list[str]:
+    import pypdfium2 as pdfium
+
+    try:
+        with closing(pdfium.PdfDocument(path)) as pdf:
+            lines = (line for page in pdf for line in page.get_textpage().get_text_range().splitlines())
+            return list(islice(filter(str.strip, lines), most))
+    except pdfium.PdfiumError as error:
+        raise BadFile(f"not a PDF that can be read: {error}") from None
+
+
+def _docx_lines(path: Path, most: int) -> list[str]:
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["end"])
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("word/document.xml") as document:
+            parser.feed(document.read(16 * TEXT_BYTES))
+        ended: Iterable[Any] = parser.read_events()
+        paragraphs = (element for _, element in ended if element.tag == f"{_WORD}p")
+        lines = ("".join(run.text or "" for run in paragraph.iter(f"{_WORD}t")) for paragraph in paragraphs)
+        return list(islice(filter(str.strip, lines), most))
+    except (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError) as error:
+        raise BadFile(f"not a Word document that can be read: {error}") from None

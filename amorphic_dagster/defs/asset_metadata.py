@@ -98,7 +98,9 @@ def profile_metadata(project: Project, dataset: Dataset, profile: Profile) -> Me
 def shown_error(project: Project, dataset: Dataset, error: AmorphicError) -> str:
     """The query engine quotes the value that it stumbled on."""
     if classified_origins(project, dataset):
-        return f"{dataset.ref} cannot be read, and its values are hidden here; `amorphic profile {dataset.ref}` says why"
+        return (
+            f"{dataset.ref} cannot be read, and its values are hidden here; `amorphic profile {dataset.ref}` says why"
+        )
     return str(error)
 
 

@@ -56,9 +56,14 @@ def _lineage(project: Project) -> dict[str, list[str]]:
 
 
 def _asset(project: Project, dataset: Dataset, tenants: Tenants, group: str, sources: list[str]) -> dg.AssetsDefinition:
-    partitions, key, writers = partitions_of(project, dataset), asset_key(dataset), project.writers(dataset)
+    key, writers = asset_key(dataset), project.writers(dataset)
+    partitions = partitions_of(project, dataset) if dataset.is_stored else None
     holds = "A view." if dataset.is_view else f"{'Rows of ' if dataset.columns else ''}{dataset.file_type} files."
-    labels = {"classification": dataset.classifications, "keyword": dataset.keywords, "tenant": [tenants.of(dataset.domain)]}
+    labels = {
+        "classification": dataset.classifications,
+        "keyword": dataset.keywords,
+        "tenant": [tenants.of(dataset.domain)],
+    }
     mapping = dg.AllPartitionMapping() if partitions else None
 
     @dg.asset(
@@ -121,6 +126,8 @@ def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefi
         selected = {key.name for key in context.selected_asset_check_keys}
         with getattr(context.resources, LAKE).open(project) as lake, lake.ledger.read() as connection:
             found = health(connection, project, dataset)
-        yield from (dg.AssetCheckResult(**check_fields(project, dataset, item)) for item in found if item.check in selected)
+        yield from (
+            dg.AssetCheckResult(**check_fields(project, dataset, item)) for item in found if item.check in selected
+        )
 
     return evaluate

@@ -39,7 +39,9 @@ def catalog_definitions(project: Project) -> dg.Definitions:
         with open_lake(context, project) as lake:
             for dataset in asked or enabled:
                 try:
-                    context.log_event(dg.AssetObservation(asset_key(dataset), metadata=_take(lake, dataset, bool(asked))))
+                    context.log_event(
+                        dg.AssetObservation(asset_key(dataset), metadata=_take(lake, dataset, bool(asked)))
+                    )
                 except AmorphicError as error:
                     troubles.append(f"{dataset.ref}: {shown_error(project, dataset, error)}")
         fail_on(troubles)

@@ -39,7 +39,10 @@ class Report:
 
 
 def report(
-    lake: Lake, changes: Iterable[Change], also_check: Iterable[Dataset] = (), known: Mapping[str, Metadata] | None = None
+    lake: Lake,
+    changes: Iterable[Change],
+    also_check: Iterable[Dataset] = (),
+    known: Mapping[str, Metadata] | None = None,
 ) -> Report:
     """`known` is metadata that the caller already has, by dataset."""
     project, found = lake.project, Report()
@@ -78,7 +81,9 @@ def report(
 def check_fields(project: Project, dataset: Dataset, item: Health) -> dict[str, Any]:
     description = item.description
     if item.faults and classified_origins(project, dataset):  # a fault quotes the value that is wrong
-        description = f"{counted(len(item.faults), 'fault')}. The data is classified, so the details are not shown here."
+        description = (
+            f"{counted(len(item.faults), 'fault')}. The data is classified, so the details are not shown here."
+        )
     return {
         "check_name": item.check,
         "passed": not item.faults,

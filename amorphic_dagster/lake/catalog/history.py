@@ -30,20 +30,23 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def record_definitions(connection: sa.Connection, project: Project, keys: Iterable[str]) -> None:
+def record_definitions(
+    connection: sa.Connection, project: Project, keys: Iterable[str], at: float | None = None
+) -> None:
     """Note each definition that differs from the last one noted. Needs a write transaction."""
     for key in project.datasets.keys() & set(keys):
         written, last = _as_written(project, project.datasets[key]), _latest(connection, key)
         if last is None or last.definition != written:
             row = {"dataset": key, "number": last.number + 1 if last else 1, "definition": written}
-            connection.execute(definitions.insert(), row | {"at": time.time(), "user": current_user()})
+            connection.execute(definitions.insert(), row | {"at": at or time.time(), "user": current_user()})
 
 
 def record_used_definitions(commit: Commit, project: Project) -> None:
     """For the datasets that a commit changes."""
     if "seq" in vars(commit):  # asking for the number would take one
         changed = sa.select(changes.c.dataset).where(changes.c.seq == commit.seq).distinct()
-        record_definitions(commit.connection, project, commit.connection.scalars(changed).all())
+        at = commit.connection.scalar(sa.select(commits.c.at).filter_by(seq=commit.seq))
+        record_definitions(commit.connection, project, commit.connection.scalars(changed).all(), at)
 
 
 def unrecorded_edits(connection: sa.Connection, project: Project, dataset: Dataset) -> list[str]:

@@ -50,7 +50,10 @@ def _summary(connection: sa.Connection, dataset: Dataset, tenants: Tenants) -> d
         "tenant": tenants.of(dataset.domain),
         "status": status_of(connection, dataset),
         "kind": kind_of(dataset),
-        **{key: None if dataset.is_view else getattr(dataset, key) for key in ("file_type", "connection_type", "update")},
+        **{
+            key: None if dataset.is_view else getattr(dataset, key)
+            for key in ("file_type", "connection_type", "update")
+        },
         "classifications": list(dataset.classifications),
         "keywords": list(dataset.keywords),
         "files": totals.files,
@@ -89,7 +92,9 @@ def authorship(connection: sa.Connection, dataset: Dataset) -> dict[str, str | N
     """`modified` is about the definition, and `written` about the files."""
     edits = history.definition_events(connection, dataset)
     first, last = (edits[0], edits[-1]) if edits else (None, None)
-    return _stamp("created", first) | _stamp("modified", last) | _stamp("written", history.last_write(connection, dataset))
+    return (
+        _stamp("created", first) | _stamp("modified", last) | _stamp("written", history.last_write(connection, dataset))
+    )
 
 
 def _stamp(verb: str, event: Event | None) -> dict[str, str | None]:

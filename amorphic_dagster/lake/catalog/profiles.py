@@ -44,6 +44,8 @@ def profile_of(lake: Lake, dataset: Dataset) -> Profile:
     rows, different = values[:2]
     columns = [
         ColumnProfile(name, kind, rows - present, least, most)
-        for (name, kind), present, least, most in zip(types.items(), values[2::3], values[3::3], values[4::3], strict=True)
+        for (name, kind), present, least, most in zip(
+            types.items(), values[2::3], values[3::3], values[4::3], strict=True
+        )
     ]
     return Profile(len(own), sum(version.size for version in own), rows, rows - different, columns)

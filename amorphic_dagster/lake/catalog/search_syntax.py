@@ -78,7 +78,7 @@ class _Parser(Generic[T]):
             return found
         if not self.tokens or self.tokens[0] in ("AND", "OR", ")"):
             raise self.wrong("a term is missing")
-        if not (term := _TERM.fullmatch(self.tokens.popleft())):
+        if not (term := _TERM.fullmatch(self.tokens.popleft())) or self.take('"'):
             raise self.wrong("quotes go in pairs, around a whole value")
         if term["bare"] == "":
             raise self.wrong(f"a value must follow `{term['key']}:` with no space")

@@ -37,7 +37,7 @@ def tag_counts(connection: sa.Connection, dataset: Dataset) -> dict[str, int]:
         .where(versions.c.dataset == dataset.key, versions.c.status == "completed")
         .group_by(file_tags.c.tag)
     )
-    return dict(sorted(connection.execute(query).tuples()))
+    return dict(sorted((tag, count) for tag, count in connection.execute(query)))
 
 
 def change_tags(lake: Lake, version: Version, tags: Sequence[str], remove: bool = False) -> list[str]:

@@ -43,4 +43,9 @@ def _views_stay_in_one_tenant(check: Checker) -> None:
             check.report(dataset, ("view",), reason)
 
 
-RULES: tuple[Rule, ...] = (_views_stay_in_one_tenant, _domains_are_defined_once, _jobs_stay_in_one_tenant, _nodes_stay_in_one_tenant)
+RULES: tuple[Rule, ...] = (
+    _views_stay_in_one_tenant,
+    _domains_are_defined_once,
+    _jobs_stay_in_one_tenant,
+    _nodes_stay_in_one_tenant,
+)

@@ -10,7 +10,7 @@ import dagster as dg
 from amorphic_dagster.defs import partitions
 from amorphic_dagster.defs.asset_metadata import Metadata, dataset_metadata, state_metadata
 from amorphic_dagster.defs.names import asset_key
-from amorphic_dagster.errors import counted
+from amorphic_dagster.errors import counted, listed
 from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.catalog.tags import TAGGED
 from amorphic_dagster.lake.lake import Lake
@@ -79,15 +79,19 @@ def report(
 
 
 def check_fields(project: Project, dataset: Dataset, item: Health) -> dict[str, Any]:
-    description = item.description
-    if item.faults and classified_origins(project, dataset):  # a fault quotes the value that is wrong
-        description = (
-            f"{counted(len(item.faults), 'fault')}. The data is classified, so the details are not shown here."
-        )
     return {
         "check_name": item.check,
         "passed": not item.faults,
         "severity": dg.AssetCheckSeverity.WARN if item.is_warning else dg.AssetCheckSeverity.ERROR,
-        "description": description,
+        "description": _without_values(item) if classified_origins(project, dataset) else item.description,
         "metadata": {"faults": dg.MetadataValue.int(len(item.faults))},
     }
+
+
+def _without_values(item: Health) -> str:
+    """A fault may quote the value that is wrong."""
+    if not item.faults or item.check == "settings_current":
+        return item.description
+    names = (fault.partition(": ")[0] for fault in item.faults)
+    what = listed(names, 20) if item.check == "files_accepted" else counted(len(item.faults), "fault")
+    return f"{what}: the data is classified, so the reasons are not shown here"

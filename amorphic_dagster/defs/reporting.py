@@ -17,7 +17,6 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import Change
 from amorphic_dagster.planning.health import Health, health
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.project import Project
 
 
 @dataclass
@@ -71,19 +70,20 @@ def report(
             )
     with lake.ledger.read() as connection:
         for dataset in to_check.values():
+            is_classified = bool(classified_origins(project, dataset))
             found.checks += (
-                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(project, dataset, item))
+                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item, is_classified))
                 for item in health(connection, project, dataset)
             )
     return found
 
 
-def check_fields(project: Project, dataset: Dataset, item: Health) -> dict[str, Any]:
+def check_fields(item: Health, is_classified: bool = False) -> dict[str, Any]:
     return {
         "check_name": item.check,
         "passed": not item.faults,
         "severity": dg.AssetCheckSeverity.WARN if item.is_warning else dg.AssetCheckSeverity.ERROR,
-        "description": _without_values(item) if classified_origins(project, dataset) else item.description,
+        "description": _without_values(item) if is_classified else item.description,
         "metadata": {"faults": dg.MetadataValue.int(len(item.faults))},
     }
 

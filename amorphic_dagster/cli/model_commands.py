@@ -14,6 +14,7 @@ from amorphic_dagster.cli.common import (
     pairs,
     print_json,
     printable,
+    project_root,
     warn,
 )
 from amorphic_dagster.errors import UsageError, suggest
@@ -31,7 +32,6 @@ FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="Its name, as 
 @_model.command("list")
 def list_models(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the models, and the workflows that apply each."""
-    from amorphic_dagster.cli.common import project_root
     from amorphic_dagster.spec.loader import load_project
     from amorphic_dagster.spec.nodes.inference import InferenceNode
 

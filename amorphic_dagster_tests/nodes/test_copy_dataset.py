@@ -96,3 +96,23 @@ def test_check_refuses_a_target_that_cannot_take_the_copy(project, target, expec
 def test_check_refuses_copies_that_would_erase_each_other(project):
     project.workflow("w", COPY | {"write_mode": "overwrite"}, COPY | {"name": "other", "write_mode": "append"})
     assert "could erase what 'other' copies" in project("check", code=2).text
+
+
+def test_files_go_from_disk_to_s3_and_back(project, bucket):
+    project.dataset("d.target", COLUMNS, storage=f"s3://{bucket.name}/far")
+    project.dataset("d.back", COLUMNS)
+    back = COPY | {"name": "back", "source": "d.target", "target": "d.back"}
+    project.workflow("w", COPY, back, graph={"copy": {"success": ["back"]}})
+    project.upload("d.source", "a.csv", FIRST)
+    project.run("w")
+    assert [item.get()["Body"].read() for item in bucket.objects.filter(Prefix="far/data/")] == [FIRST.encode()]
+    assert [path.read_bytes() for path in project.root.glob("lake/data/d/back/*/*")] == [FIRST.encode()]
+    assert project.rows("from d.back") == project.rows("from d.target") == [(1, "007", "2026-03-04")]
+
+
+def test_another_file_type_gets_the_rows(project):
+    project.dataset("d.target", COLUMNS | {"id": "bigint"}, file_type="parquet")
+    project.upload("d.source", "in/a.csv", FIRST)
+    project.run("w")
+    assert project.statuses("d.target") == [("in/a.parquet", "completed")]
+    assert project.rows("from d.target") == [(1, "007", "2026-03-04")]

@@ -48,7 +48,7 @@ class SourceTargetNode(Node):
 class FileNode(SourceTargetNode):
     """A node that turns each file of its source into files of its target."""
 
-    TEMPLATED = ("include", "files", "from_time", "to_time")
+    TEMPLATED: ClassVar[tuple[str, ...]] = ("include", "files", "from_time", "to_time")
     READS: ClassVar[tuple[str, ...]] = ()
     ALIASES: ClassVar[Mapping[str, str]] = {
         "file_processing_mode": "mode",

@@ -33,6 +33,13 @@ def test_check_reports_each_job_node_and_view_that_crosses(project):
     assert [line.split(":")[0].strip() for line in lines] == ["datasets/v.yaml", "jobs/leak.yaml", "workflows/w.yaml"]
 
 
+def test_access_to_a_whole_domain_and_attachments_count_too(project):
+    project.python_job("wide", "", DomainAccess={"ReadOnly": ["lab"]}, writes="shop.orders")
+    mail = {"to": "a@example.com", "subject": "s", "body": "b", "attachments": ["shop.orders/*", "lab.trials/*"]}
+    project.workflow("w", {"name": "send", "type": "email", **mail})
+    assert project("check", code=2).text.count("tenants are kept apart") == 2
+
+
 def test_a_domain_is_defined_once_in_any_case(project):
     project.define("domains", "LAB", tenant="acme")
     assert "SQL ignores letter case" in project("check", code=2).text

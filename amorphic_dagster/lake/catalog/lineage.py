@@ -1,6 +1,7 @@
 """Which datasets each one is made from, and the classifications that its values may therefore carry."""
 
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.project import Project
 
 
@@ -11,11 +12,17 @@ def sources_of(project: Project, dataset: Dataset) -> list[Dataset]:
     return list({source.key: source for source in read}.values())
 
 
+def _within_reach(project: Project, dataset: Dataset) -> list[Dataset]:
+    """A job may also read the datasets that it owns, which lineage does not show."""
+    jobs = (project.jobs[node.resource] for _, node in project.writers(dataset) if isinstance(node, EtlJobNode))
+    return [*sources_of(project, dataset), *(source for job in jobs for source in job.readable(project))]
+
+
 def classified_origins(project: Project, dataset: Dataset) -> list[Dataset]:
     """The classified datasets whose values this one may hold: itself, or any upstream."""
     seen, waiting = {dataset.key: dataset}, [dataset]
     while waiting:
-        new = {source.key: source for source in sources_of(project, waiting.pop()) if source.key not in seen}
+        new = {source.key: source for source in _within_reach(project, waiting.pop()) if source.key not in seen}
         seen |= new
         waiting += new.values()
     return [origin for origin in seen.values() if origin.classifications]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
+from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.tenants import Tenants
 from amorphic_dagster.spec.views import refresh_job_name
 
@@ -20,9 +21,10 @@ def _jobs_stay_in_one_tenant(check: Checker) -> None:
     tenants = Tenants(check.project)
     implied = {refresh_job_name(dataset) for dataset in check.project.datasets.values() if dataset.is_view}
     for job in (job for job in check.project.jobs.values() if job.name not in implied):
-        reads, writes = (list(filter(None, map(check.project.find_dataset, refs))) for refs in (job.reads, job.writes))
+        reads, writes = job.readable(check.project), job.targets(check.project)
         if reason := tenants.crossing([*reads, *writes]):
-            check.report(job, ("reads" if tenants.crossing(reads) else "writes",), reason)
+            key = "reads" if tenants.crossing(reads) else "writes"
+            check.report(job, (key if getattr(job, key) else "name",), reason)
 
 
 def _nodes_stay_in_one_tenant(check: Checker) -> None:
@@ -32,7 +34,9 @@ def _nodes_stay_in_one_tenant(check: Checker) -> None:
             continue
         with suppress(UsageError, KeyError):  # a reference to nothing, which another rule reports
             flow = check.project.flow(workflow, node)
-            if reason := tenants.crossing([*flow.reads, *flow.writes]):
+            attachments = node.attachments if isinstance(node, EmailNode) else ()
+            attached = filter(None, (check.project.find_dataset(text.partition("/")[0]) for text in attachments))
+            if reason := tenants.crossing([*flow.reads, *flow.writes, *attached]):
                 check.report(node, ("name",), reason)
 
 

@@ -34,10 +34,10 @@ def _tell(verdict: "Verdict") -> None:
         word = "rejected" if verdict.result == "rejected" else "pending"
         warn(f"{word:<10}{version.label}: {str(version.error).replace(chr(10), chr(10) + ' ' * 10)}")
     else:
-        say(
-            f"{verdict.result:<10}{version.label}"
-            + ("" if version.rows is None else f" ({counted(version.rows, 'row')})")
-        )
+        counts = [] if version.rows is None else [counted(version.rows, "row")]
+        counts += [f"{version.rows_set_aside:,} set aside"] if version.rows_set_aside else []
+        counts += [version.scan] if version.scan and version.scan != "clean" and verdict.result != "removed" else []
+        say(f"{verdict.result:<10}{version.label}" + (f" ({', '.join(counts)})" if counts else ""))
 
 
 def _exit_on_trouble(verdicts: "list[Verdict]") -> None:
@@ -60,7 +60,7 @@ def upload(
     from amorphic_dagster.lake.intake import Intake
 
     with open_lake(context, project) as lake:
-        intake = Intake(lake, lake.project.dataset(dataset), replace=replace, on_verdict=_tell)
+        intake = Intake(lake, lake.project.dataset(dataset), replace=replace, on_verdict=_tell, on_warning=warn)
         verdicts = uploads.upload(intake, paths, pairs("--partition", partition), hold)
     if not verdicts:
         say("Nothing was pending, so nothing changed.")
@@ -77,7 +77,7 @@ def process(
 
     with open_lake(context, project) as lake:
         chosen = lake.project.dataset(dataset)
-        done = processing.process(Intake(lake, chosen, replace=replace))
+        done = processing.process(Intake(lake, chosen, replace=replace, on_warning=warn))
         folder = lake.project.landing_folder(chosen)
     for verdict in done.verdicts:
         _tell(verdict)
@@ -109,13 +109,18 @@ def files(
                 [_described(version) | {"location": lake.storage.address(version.location)} for version in shown]
             )
         else:
-            rows = [(v.label, v.status, v.rows, v.error and v.error.replace("\n", "; ")) for v in shown]
-            write_table(["name", "status", "rows", "error"], rows, null="")
+            counts = ["rows", "rows_set_aside"] if any(v.rows_set_aside for v in shown) else ["rows"]
+            rows = [
+                (v.label, v.status, *(getattr(v, count) for count in counts), v.error and v.error.replace("\n", "; "))
+                for v in shown
+            ]
+            write_table(["name", "status", *counts, "error"], rows, null="")
 
 
 def _described(version: "Version") -> dict[str, Any]:
     return {
         **{name: getattr(version, name) for name in ("name", "status", "rows", "error", "size", "sha256", "retired")},
+        **{name: getattr(version, name) for name in ("rows_set_aside", "scan", "source")},
         "partition": version.partition_values,
         "id": version.file_id,
         "version": version.number,
@@ -129,14 +134,22 @@ def download(
     dataset: DatasetArgument,
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     rejected: Annotated[bool, typer.Option("--rejected", help="The rejected files instead.")] = False,
+    quarantined: Annotated[
+        bool, typer.Option("--quarantined", help="Instead, the rejected files that may hold malware.")
+    ] = False,
     project: ProjectOption = None,
 ) -> None:
     """Write the completed files under their own names, numbering a name that repeats."""
     from amorphic_dagster.lake import downloads
     from amorphic_dagster.lake.ledger.files import with_status
+    from amorphic_dagster.lake.screening import is_withheld
 
     with open_lake(context, project) as lake:
+        chosen = lake.project.dataset(dataset)
         with lake.ledger.read() as connection:
-            versions = with_status(connection, lake.project.dataset(dataset).key, "failed" if rejected else "completed")
-        for path in downloads.download(lake, versions, folder):
+            found = with_status(connection, chosen.key, "failed" if rejected or quarantined else "completed")
+        wanted = [v for v in found if (quarantined if is_withheld(v, chosen) else rejected or not quarantined)]
+        for path in downloads.download(lake, wanted, folder):
             say(str(path))
+    if not quarantined and (withheld := len(found) - len(wanted)):
+        warn(f"Left out {counted(withheld, 'file')} that the malware scan has not passed; see --quarantined.")

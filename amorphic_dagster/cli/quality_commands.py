@@ -1,5 +1,50 @@
-"""Quality rules."""
+"""`quality`."""
+
+from typing import Annotated
 
 import typer
 
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, open_lake, print_json, say, warn
+from amorphic_dagster.errors import counted
+
 commands = typer.Typer()
+
+
+@commands.command()
+def quality(
+    context: typer.Context,
+    datasets: Annotated[list[str] | None, typer.Argument(metavar="[DATASET...]", help="Default: all.")] = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Evaluate datasets' checks and rules. Exits with 1 if one fails that is more than a warning."""
+    from amorphic_dagster.planning.health import health
+    from amorphic_dagster.planning.quality import evaluate_rules
+
+    results = []
+    with open_lake(context, project) as lake:
+        for dataset in [lake.project.dataset(name) for name in datasets or lake.project.datasets]:
+            with lake.ledger.read() as connection:
+                found = health(connection, lake.project, dataset)
+            results += [(dataset.ref, item) for item in (*found, *evaluate_rules(lake, dataset))]
+    failed = [item for _, item in results if item.faults and not item.is_warning]
+    if as_json:
+        print_json(
+            [
+                {
+                    "dataset": ref,
+                    "check": item.check,
+                    "passed": not item.faults,
+                    "severity": "warn" if item.is_warning else "error",
+                    "description": item.description,
+                }
+                for ref, item in results
+            ]
+        )
+    else:
+        for ref, item in results:
+            word = "passed" if not item.faults else "warning" if item.is_warning else "failed"
+            say(f"{word:<10}{ref} {item.check}: {item.description}".replace("\n", "\n" + " " * 10))
+    if failed:
+        warn(f"{len(failed):,} of {counted(len(results), 'check')} failed")
+        raise typer.Exit(1)

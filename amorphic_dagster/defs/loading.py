@@ -1,22 +1,24 @@
-"""Loading landing zones inside a run."""
+"""Loading landing zones, and files that waited for their scan, inside a run."""
 
 import dagster as dg
 
-from amorphic_dagster.defs.names import LANDING_JOB
+from amorphic_dagster.defs.names import LANDING_JOB, QUALITY_SENSOR
 from amorphic_dagster.defs.reporting import report
 from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake
 from amorphic_dagster.errors import AmorphicError, listed
 from amorphic_dagster.lake import landing
-from amorphic_dagster.lake.catalog.lineage import classified_origins
+from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.intake import Intake
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
+from amorphic_dagster.lake.notices import mail_rejections, told_error
 from amorphic_dagster.lake.processing import process
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
 
 LANDING_OP = "load"
+WAITING_OP = "take_up"
 
 
 def load(
@@ -25,17 +27,19 @@ def load(
     """Returns whose commits these were, and what went wrong."""
     author = Author(context.run_id, f"load {dataset.key}")
     try:
-        done = process(Intake(lake, dataset, author), include_pending)
+        done = process(Intake(lake, dataset, author, on_warning=context.log.warning), include_pending)
     except AmorphicError as error:
         return author, [f"{dataset.ref}: {error}"]
-    if fine := [f"{verdict.version.label} ({verdict.result})" for verdict in done.verdicts if not verdict.is_trouble]:
-        context.log.info(f"{dataset.ref}: {listed(fine, 100)}")
     for item, why in done.left.items():
         context.log.warning(f"{dataset.ref}: {item.name} stays in the landing zone: {why}")
-    # An error quotes the value that is wrong.
-    hidden = classified_origins(lake.project, dataset) and f"not loaded; `amorphic files {dataset.ref}` says why"
-    troubled = (verdict.version for verdict in done.verdicts if verdict.is_trouble)
-    return author, [f"{dataset.ref}: {version.label}: {hidden or version.error}" for version in troubled]
+    return author, _troubles(context, dataset, done.verdicts)
+
+
+def _troubles(context: dg.OpExecutionContext, dataset: Dataset, verdicts: list[Verdict]) -> list[str]:
+    """Logs the other verdicts."""
+    if fine := [f"{verdict.version.label} ({verdict.result})" for verdict in verdicts if not verdict.is_trouble]:
+        context.log.info(f"{dataset.ref}: {listed(fine, 100)}")
+    return [f"{dataset.ref}: {told_error(dataset, verdict.version)}" for verdict in verdicts if verdict.is_trouble]
 
 
 def fail_on(troubles: list[str]) -> None:
@@ -71,5 +75,37 @@ def landing_job(project: Project) -> dg.JobDefinition:
     @dg.job(name=LANDING_JOB, description=load_zones.description, executor_def=dg.in_process_executor)
     def job() -> None:
         load_zones.alias(LANDING_OP)()
+
+    return job
+
+
+def waiting_job(project: Project) -> dg.JobDefinition:
+    @dg.op(
+        name=f"{QUALITY_SENSOR}__waiting__op",
+        description="Loads the files that waited for the malware scanner, and sends mail that is owed.",
+        config_schema={"datasets": dg.Field([str], default_value=[], description="As domain.name. Empty means all.")},
+        required_resource_keys={LAKE},
+        out=dg.Out(dg.Nothing),
+    )
+    def take_up(context: dg.OpExecutionContext) -> None:
+        troubles: list[str] = []
+        with open_lake(context, project) as lake:
+            chosen = map(project.dataset, context.op_config["datasets"] or project.datasets)
+            for dataset in chosen:
+                if dataset.is_view:  # its refresh can be rejected, and never waits
+                    troubles.extend(filter(None, [mail_rejections(lake, dataset)]))
+                    continue
+                author = Author(context.run_id, f"load {dataset.key}")
+                try:
+                    intake = Intake(lake, dataset, author, on_warning=troubles.append)
+                    troubles.extend(_troubles(context, dataset, intake.take_pending(include_held=False)))
+                except AmorphicError as error:
+                    troubles.append(f"{dataset.ref}: {error}")
+                report(lake, changes_by(lake, author)).log(context)
+        fail_on(troubles)
+
+    @dg.job(name=f"{QUALITY_SENSOR}__waiting", description=take_up.description, executor_def=dg.in_process_executor)
+    def job() -> None:
+        take_up.alias(WAITING_OP)()
 
     return job

@@ -7,10 +7,12 @@ from amorphic_dagster.errors import TransientError, UsageError, listed
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.screening import AWAITED, AWAITED_TO_REPLACE, awaits_scan
 from amorphic_dagster.lake.shapes import shape_of, unapplied_change
+from amorphic_dagster.lake.staging import unless_all_set_aside, unloaded
 from amorphic_dagster.spec.dataset import Dataset
 
-Result = Literal["loaded", "replaced", "unchanged", "removed", "held", "undecided", "rejected"]
+Result = Literal["loaded", "replaced", "unchanged", "removed", "held", "unscanned", "undecided", "rejected"]
 
 NAME_TAKEN = (
     "a file of this name with other content is already loaded. If this one corrects it, upload it with --replace "
@@ -26,7 +28,7 @@ class Verdict:
 
     @property
     def is_trouble(self) -> bool:
-        return self.result in ("undecided", "rejected")
+        return self.result in ("unscanned", "undecided", "rejected")
 
 
 def _twin(version: Version, others: list[Version], status: str) -> Version | None:
@@ -42,11 +44,13 @@ def _record_once(commit: Commit, staged: Staged, namesakes: list[Version]) -> Ve
     if version.arrival:
         commit.retire([version] if version.status == "pending" else [twin])
         return twin if version.status == "pending" else commit.record(staged)
-    return twin if twin.error == version.error else commit.record(Staged(twin).but(error=version.error))
+    if (twin.error, twin.scan) == (version.error, version.scan):
+        return twin
+    return commit.record(Staged(twin).but(error=version.error, scan=version.scan))
 
 
 def _waiting(staged: Staged, why: str | None) -> Staged:
-    return staged.but(status="pending", error=why, rows=None, table_location=None, shape=None)
+    return unloaded(staged, status="pending", error=why)
 
 
 def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Verdict:
@@ -54,6 +58,8 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
     version = staged.version
     namesakes = files.namesakes(commit.connection, version)
     loaded = [other for other in namesakes if other.status == "completed"]
+    if version.producer:
+        return _admit_output(commit, staged, loaded[-1] if loaded and dataset.same_name == "replace" else None)
     policy = "replace" if replace else dataset.same_name or ("add" if dataset.update == "latest_record" else None)
     earlier = [other for other in namesakes if not version.arrival or other.arrival < version.arrival]
     # What waited or failed under this name, and is settled once this file is in.
@@ -61,18 +67,24 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
         other
         for other in earlier
         if other.status == "failed"
-        or (other.status == "pending" and (policy == "replace" or other.sha256 == version.sha256))
+        or (other.status == "pending" and other.sha256 == version.sha256)
+        or (other.status == "pending" and policy == "replace" and not _is_new_data(other, dataset, earlier))
     ]
     twin = _twin(version, loaded, "completed")
-    if twin and stands_for_resend(twin, dataset, replace):
+    if twin and stands_for_resend(twin, dataset, replace, version):
         commit.retire(settled if policy == "replace" else [])
         commit.retire([_waiting(staged, None).version] if version.arrival else [])
         return Verdict("unchanged", twin)
     if not version.location:
         raise TransientError(f"{version.label} was replaced or deleted during this upload; upload it again")
     target = (twin or _to_replace(dataset, earlier, loaded)) if policy == "replace" else None
-    if version.status == "failed":
+    if target and target.rows:
+        (staged,) = unless_all_set_aside([staged])
+    if staged.version.status == "failed":
         return Verdict("rejected", _record_once(commit, staged.succeeding(target) if target else staged, namesakes))
+    if awaits_scan(version):
+        waiting = staged.but(scan=AWAITED_TO_REPLACE) if replace else staged
+        return Verdict("unscanned", _record_once(commit, waiting, namesakes))
     if version.status == "pending":
         return Verdict("held", _record_once(commit, staged, namesakes))
     if loaded and policy is None:
@@ -84,36 +96,81 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
     return Verdict("loaded", commit.record(staged))
 
 
-def stands_for_resend(loaded: Version, dataset: Dataset, replace: bool) -> bool:
+def _admit_output(commit: Commit, staged: Staged, target: Version | None) -> Verdict:
+    """What a job wrote, after its wait for the scan. It is never dropped for repeating a name or earlier bytes."""
+    if staged.version.status != "completed":
+        return Verdict("unscanned" if awaits_scan(staged.version) else "rejected", commit.record(staged))
+    if target is None:
+        return Verdict("loaded", commit.record(staged))
+    commit.retire([target])
+    return Verdict("replaced", commit.record(staged.succeeding(target)))
+
+
+def stands_for_resend(loaded: Version, dataset: Dataset, replace: bool, resent: Version) -> bool:
     """The same bytes change nothing, unless they are sent to replace a load under another definition."""
-    return not replace or loaded.shape == shape_of(dataset)
+    same_rows = not loaded.rows_set_aside or loaded.rows_set_aside == resent.rows_set_aside
+    return not replace or (loaded.shape == shape_of(dataset) and same_rows)
+
+
+def _piles_up(dataset: Dataset) -> bool:
+    return dataset.same_name == "add" or (dataset.same_name is None and dataset.update == "latest_record")
+
+
+def _is_new_data(pending: Version, dataset: Dataset, earlier: list[Version]) -> bool:
+    """Where files of one name pile up while the scanner is away, a correction is of the last one only."""
+    return _piles_up(dataset) and pending.scan == AWAITED and pending is not earlier[-1]
 
 
 def _to_replace(dataset: Dataset, earlier: list[Version], loaded: list[Version]) -> Version | None:
-    """The latest file of a name. Where files of one name pile up, that may be a new one that was rejected."""
-    piles_up = dataset.same_name == "add" or (dataset.same_name is None and dataset.update == "latest_record")
-    if piles_up and earlier and earlier[-1].status == "failed" and earlier[-1].number == 1:
-        return None
-    return loaded[-1] if loaded else None
+    """The latest file of a name. Where files of one name pile up, that may be a new one that has not loaded."""
+    if _piles_up(dataset) and earlier:
+        last = earlier[-1]
+        if (last.status == "failed" and last.number == 1) or (last.status == "pending" and last.scan == AWAITED):
+            return None
+    # A correction that had to wait is not one of a file that came after it.
+    candidates = [other for other in loaded if other in earlier] if _piles_up(dataset) else loaded
+    return candidates[-1] if candidates else None
 
 
 def hold_for_reload(commit: Commit, staged: Staged) -> Verdict:
     """A reload has one file of each name, so a file that is sent again takes the earlier one's place."""
-    namesakes = [other for other in files.namesakes(commit.connection, staged.version) if other.status == "pending"]
-    commit.retire(other for other in namesakes if other.sha256 != staged.version.sha256)
+    namesakes = files.namesakes(commit.connection, staged.version)
+    held = [other for other in namesakes if other.status == "pending" and not awaits_scan(other)]
+    commit.retire(other for other in held if other.sha256 != staged.version.sha256)
     # A fault in its name is remembered, and refuses the whole reload later.
-    return Verdict("held", _record_once(commit, _waiting(staged, staged.version.error), namesakes))
+    return Verdict("held", _record_once(commit, _waiting(staged, staged.version.error), held))
+
+
+def _overtaken(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Version]:
+    """Files of an earlier reload that was never finished, which would otherwise end up in a later one."""
+    first = min(staged.version.uploaded_at for staged in batch)
+    return [v for v in files.with_status(commit.connection, dataset.key, "pending") if v.uploaded_at < first]
+
+
+def _refuse_reload(commit: Commit, batch: list[Staged], rejected: list[str]) -> list[Verdict]:
+    why = f"not loaded, because {listed(rejected, 3)} of the same reload was rejected; send the whole reload again"
+    refused = (
+        unloaded(staged, status="failed", error=staged.version.error if staged.version.status == "failed" else why)
+        for staged in batch
+    )
+    return [
+        Verdict("rejected", _record_once(commit, staged, files.namesakes(commit.connection, staged.version)))
+        for staged in refused
+    ]
+
+
+def _content(version: Version) -> tuple[object, ...]:
+    return version.sha256, version.shape, version.rows
 
 
 def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdict]:
     """Make `batch` all that the dataset holds, or change nothing. A file that is the same as before stays."""
+    batch = unless_all_set_aside(batch)
     if rejected := [staged.version.label for staged in batch if staged.version.status == "failed"]:
-        why = f"not loaded, because {listed(rejected, 3)} of the same reload was rejected; send the whole reload again"
-        refused = (_waiting(staged, staged.version.error or why).but(status="failed") for staged in batch)
-        return [
-            Verdict("rejected", _record_once(commit, staged, files.namesakes(commit.connection, staged.version)))
-            for staged in refused
-        ]
+        return _refuse_reload(commit, batch, rejected)
+    if why := next((staged.version.error for staged in batch if awaits_scan(staged.version)), None):
+        commit.retire(_overtaken(commit, dataset, batch))
+        return [Verdict("unscanned", commit.record(_waiting(staged, why).but(scan=AWAITED))) for staged in batch]
     live = files.live(commit.connection, dataset.key)
     if dataset.target_table_prep_mode == "truncate" and (change := unapplied_change(commit.connection, dataset, live)):
         raise UsageError(f"a reload with `target_table_prep_mode: truncate` keeps the table's columns, and {change}")
@@ -121,17 +178,14 @@ def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdic
     verdicts = []
     for staged in batch:
         before = by_name.get((staged.version.name, staged.version.partition))
-        if before and (before.sha256, before.shape) == (staged.version.sha256, staged.version.shape):
+        if before and _content(before) == _content(staged.version):
             commit.retire([_waiting(staged, None).version] if staged.version.arrival else [])
             verdicts.append(Verdict("unchanged", before))
         else:
             verdicts.append(Verdict("loaded", commit.record(staged.succeeding(before) if before else staged)))
     kept = {verdict.version.id for verdict in verdicts}
     file_ids = {verdict.version.file_id for verdict in verdicts}
-    # Files held for an earlier reload that was never finished would otherwise end up in a later one.
-    first = min(staged.version.uploaded_at for staged in batch)
-    overtaken = [v for v in files.with_status(commit.connection, dataset.key, "pending") if v.uploaded_at < first]
-    gone = [version for version in (*live, *overtaken) if version.id not in kept]
+    gone = [version for version in (*live, *_overtaken(commit, dataset, batch)) if version.id not in kept]
     commit.retire(gone)
     verdicts += (Verdict("removed", version) for version in gone if version.file_id not in file_ids)
     commit.retire(

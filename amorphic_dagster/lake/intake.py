@@ -1,9 +1,10 @@
 """Takes files into a dataset: stages them, commits them in batches, and tidies up."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from amorphic_dagster.errors import TransientError, UsageError
@@ -14,6 +15,8 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.notices import mail_rejections
+from amorphic_dagster.lake.screening import AWAITED_TO_REPLACE, awaits_scan, pending_files
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.spec.dataset import Dataset
 
@@ -31,6 +34,11 @@ class Arrival:
     fetch: Callable[[Path], object]  # copies the bytes to that path
 
 
+def sourced(identity: Identity, source: str) -> Identity:
+    """A path that is not UTF-8 arrives with surrogates, which no database stores."""
+    return replace(identity, source=source.encode(errors="surrogateescape").decode(errors="backslashreplace"))
+
+
 @dataclass
 class Intake:
     lake: Lake
@@ -38,6 +46,7 @@ class Intake:
     author: Author = field(default_factory=Author)
     replace: bool = False
     on_verdict: Callable[[Verdict], None] = lambda _: None
+    on_warning: Callable[[str], None] = logging.getLogger(__name__).warning
 
     def __post_init__(self) -> None:
         if self.dataset.is_view:
@@ -46,6 +55,9 @@ class Intake:
 
     def take(self, arrivals: list[Arrival], hold: bool = False) -> list[Verdict]:
         """For a reload dataset, one call that does not hold is one reload."""
+        return self._notifying(self._take(arrivals, hold))
+
+    def _take(self, arrivals: list[Arrival], hold: bool) -> list[Verdict]:
         is_reload = self.dataset.update == "reload"
         if not is_reload:
             return self._in_batches(self._stage(arrivals, hold, self._is_loaded), self._admit)
@@ -60,14 +72,27 @@ class Intake:
             with suppress(NotReady):
                 yield self._stager.file(arrival.identity, arrival.fetch, hold, is_known)
 
-    def take_pending(self, also: Callable[[Commit], None] = lambda _: None) -> list[Verdict]:
-        """Load what was held, or waited for a choice. `also` joins the commit of a reload."""
+    def take_pending(self, also: Callable[[Commit], None] = lambda _: None, include_held: bool = True) -> list[Verdict]:
+        """Load what was held, or waited for a choice or the scanner. `also` joins the commit of a reload."""
         with self.lake.ledger.read() as connection:
-            pending = files.with_status(connection, self.dataset.key, "pending")
+            pending = pending_files(connection, self.dataset, include_held)
         if self.dataset.update == "reload":
-            staged = [Staged(v).but(status="failed") if v.error else self._stager.stored(v) for v in pending]
-            return self._reload(staged, also)
-        return self._in_batches(map(self._stager.stored, pending), self._admit)
+            staged = [
+                Staged(v).but(status="failed") if v.error and not awaits_scan(v) else self._stager.stored(v)
+                for v in pending
+            ]
+            return self._notifying(self._reload(staged, also))
+        corrections = {version.id for version in pending if version.scan == AWAITED_TO_REPLACE}
+
+        def admit(commit: Commit, staged: Staged) -> Verdict:
+            return admission.admit(commit, self.dataset, staged, self.replace or staged.version.id in corrections)
+
+        return self._notifying(self._in_batches(map(self._stager.stored, pending), admit))
+
+    def _notifying(self, verdicts: list[Verdict]) -> list[Verdict]:
+        if failure := mail_rejections(self.lake, self.dataset):
+            self.on_warning(failure)
+        return verdicts
 
     def _admit(self, commit: Commit, staged: Staged) -> Verdict:
         return admission.admit(commit, self.dataset, staged, self.replace)
@@ -76,7 +101,7 @@ class Intake:
         with self.lake.ledger.read() as connection:
             others = files.namesakes(connection, version)
         twins = (other for other in others if other.status == "completed" and other.sha256 == version.sha256)
-        return any(admission.stands_for_resend(twin, self.dataset, self.replace) for twin in twins)
+        return any(admission.stands_for_resend(twin, self.dataset, self.replace, version) for twin in twins)
 
     def _reload(self, batch: list[Staged], also: Callable[[Commit], None] = lambda _: None) -> list[Verdict]:
         with self.lake.commit(self.author) as commit:
@@ -94,9 +119,9 @@ class Intake:
         return verdicts
 
     def _finish(self, batch: list[Staged], verdicts: list[Verdict]) -> list[Verdict]:
-        used = {place for verdict in verdicts for place in (verdict.version.location, verdict.version.table_location)}
+        used = {place for v in verdicts for place in (v.version.location, *v.version.derived_locations)}
         for version in (staged.version for staged in batch):
-            new = {version.table_location, None if version.arrival else version.location}
+            new = {*version.derived_locations, None if version.arrival else version.location}
             self.lake.storage.discard(*new - used)
         for verdict in verdicts:
             self.on_verdict(verdict)

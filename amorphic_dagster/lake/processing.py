@@ -9,12 +9,13 @@ from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake import landing
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.file_names import SUCCESS_MARKER, Identity, identify
-from amorphic_dagster.lake.intake import Arrival, Intake, NotReady
+from amorphic_dagster.lake.intake import Arrival, Intake, NotReady, sourced
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.landing import Landed
 from amorphic_dagster.lake.ledger import files, leases
 from amorphic_dagster.lake.ledger.commits import position
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.screening import awaits_scan
 
 STILL_ARRIVING = "it is still being written"
 
@@ -43,7 +44,7 @@ def process(intake: Intake, include_pending: bool = True) -> Processed:
         is_reload = dataset.update == "reload"
         if include_pending and not is_reload:
             done.verdicts += intake.take_pending()
-        arrivals = [Arrival(identify(dataset, item.name, {}), partial(_fetch, lake, item, done)) for item in data]
+        arrivals = [Arrival(_identity(intake, item), partial(_fetch, lake, item, done)) for item in data]
         done.verdicts += intake.take(arrivals, hold=is_reload)
         for item in set(data) - done.left.keys():
             landing.remove(lake, item)
@@ -56,12 +57,16 @@ def process(intake: Intake, include_pending: bool = True) -> Processed:
         return done
 
 
+def _identity(intake: Intake, item: Landed) -> Identity:
+    return sourced(identify(intake.dataset, item.name, {}), intake.lake.storage.address(item.location))
+
+
 def _complete_reload(intake: Intake, markers: list[Landed], even_without_marker: bool) -> list[Verdict]:
     # A marker that a kill left behind must not complete the next reload halfway.
     key = f"reload markers:{intake.dataset.key}"
     with intake.lake.ledger.read() as connection:
         used = (position(connection, key) or "").split("\n")
-        held = files.with_status(connection, intake.dataset.key, "pending")
+        held = [v for v in files.with_status(connection, intake.dataset.key, "pending") if not awaits_scan(v)]
     signatures = [marker.signature for marker in markers if _covers(identify(intake.dataset, marker.name, {}), held)]
     if not even_without_marker and set(signatures) <= set(used):
         return []

@@ -10,18 +10,19 @@ from pathlib import Path
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.file_names import given_partition, identify, is_data, is_marker
-from amorphic_dagster.lake.intake import Arrival, Intake
+from amorphic_dagster.lake.intake import Arrival, Intake, sourced
 from amorphic_dagster.lake.ledger.files import partition_text
 
 
 def upload(intake: Intake, paths: Sequence[Path], partition: Mapping[str, str], hold: bool = False) -> list[Verdict]:
     dataset = intake.dataset
+    dataset.refuse_hand_upload()
     if hold and intake.replace:
         raise UsageError("--hold and --replace do not combine; hold the files, then run `process --replace`")
     values = given_partition(dataset, partition)
     found = list(dict.fromkeys(item for path in paths for item in _files(path)))
     arrivals = [
-        Arrival(identify(dataset, name, values), partial(shutil.copyfile, path))
+        Arrival(sourced(identify(dataset, name, values), str(path)), partial(shutil.copyfile, path))
         for name, path in found
         if not is_marker(name)
     ]

@@ -1,7 +1,28 @@
 """The keys of amorphic.yaml that say where the malware scanner is."""
 
+from typing import Self
+
+from pydantic import Field, model_validator
+
 from amorphic_dagster.spec.model import Model
 
 
+class ClamdSettings(Model):
+    socket: str | None = None
+    host: str | None = None
+    port: int = Field(default=3310, ge=1, le=65535)
+    timeout_seconds: float = Field(default=180, gt=0)  # clamd gives up on a file after 120
+    # clamd calls a file above its MaxFileSize clean without reading it, and cannot be asked for that limit.
+    max_file_mb: float = Field(default=25, gt=0, le=2047)
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.socket) == bool(self.host):
+            raise ValueError("give either `socket`, such as /run/clamav/clamd.ctl, or `host`")
+        if self.host and (self.host.count(":") == 1 or "/" in self.host):
+            raise ValueError("`host` is a name or an address alone; give the port as `port`")
+        return self
+
+
 class ScannerSettings(Model):
-    pass
+    scanner: ClamdSettings | None = None

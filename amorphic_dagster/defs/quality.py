@@ -152,7 +152,7 @@ def _config(op: str, due: dict[str, str]) -> dict[str, Any]:
 def _freshness_changes(lake: Lake, ruled: list[Dataset], cursor: _Cursor) -> Iterator[dg.AssetCheckEvaluation]:
     before, cursor.shown = cursor.shown, {}
     with lake.ledger.read() as connection:
-        for dataset, rule in ((dataset, rule) for dataset in ruled for rule in dataset.rules if rule.freshness):
+        for dataset, rule in ((d, r) for d in ruled for r in d.rules if r.freshness):
             item, key = freshness(connection, dataset, rule), f"{dataset.key} {rule.check}"
             cursor.shown[key] = fingerprint(item)[:16]
             if cursor.shown[key] != before.get(key):

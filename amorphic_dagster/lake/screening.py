@@ -84,7 +84,7 @@ class Screen:
         except TransientError as error:
             if is_quarantined(version):
                 return replace(version, status="failed", error=f"{version.scan}; no new scan was possible: {error}")
-            why = f"waiting for the malware scan ({error}). Once a scanner answers, the daemon or `amorphic process` loads it"
+            why = f"waiting for the malware scan ({error}); after that the daemon or `amorphic process` loads it"
             return replace(version, status="pending", scan=version.scan or AWAITED, error=why)
         if found.outcome == "clean":
             return replace(version, scan=CLEAN)

@@ -32,14 +32,14 @@ def load(
         return author, [f"{dataset.ref}: {error}"]
     for item, why in done.left.items():
         context.log.warning(f"{dataset.ref}: {item.name} stays in the landing zone: {why}")
-    return author, _troubles(context, dataset, done.verdicts)
+    return author, _troubles(context, lake, dataset, done.verdicts)
 
 
-def _troubles(context: dg.OpExecutionContext, dataset: Dataset, verdicts: list[Verdict]) -> list[str]:
+def _troubles(context: dg.OpExecutionContext, lake: Lake, dataset: Dataset, verdicts: list[Verdict]) -> list[str]:
     """Logs the other verdicts."""
     if fine := [f"{verdict.version.label} ({verdict.result})" for verdict in verdicts if not verdict.is_trouble]:
         context.log.info(f"{dataset.ref}: {listed(fine, 100)}")
-    return [f"{dataset.ref}: {told_error(dataset, verdict.version)}" for verdict in verdicts if verdict.is_trouble]
+    return [f"{dataset.ref}: {told_error(lake.project, dataset, v.version)}" for v in verdicts if v.is_trouble]
 
 
 def fail_on(troubles: list[str]) -> None:
@@ -98,7 +98,7 @@ def waiting_job(project: Project) -> dg.JobDefinition:
                 author = Author(context.run_id, f"load {dataset.key}")
                 try:
                     intake = Intake(lake, dataset, author, on_warning=troubles.append)
-                    troubles.extend(_troubles(context, dataset, intake.take_pending(include_held=False)))
+                    troubles.extend(_troubles(context, lake, dataset, intake.take_pending(include_held=False)))
                 except AmorphicError as error:
                     troubles.append(f"{dataset.ref}: {error}")
                 report(lake, changes_by(lake, author)).log(context)

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import AmorphicError, counted, listed
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files, leases
 from amorphic_dagster.lake.ledger.commits import Author, position
@@ -11,15 +12,16 @@ from amorphic_dagster.lake.ledger.schema import changes
 from amorphic_dagster.lake.screening import is_quarantined
 from amorphic_dagster.services.mail import PartlySent
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.project import Project
 
 FILES_PER_MAIL = 50
 
 
-def told_error(dataset: Dataset, version: Version) -> str:
+def told_error(project: Project, dataset: Dataset, version: Version) -> str:
     """A file's trouble, for mail, checks and logs. Those reach people who may not see a classified dataset's values."""
     quotes_no_value = is_quarantined(version) or version.status == "pending"
-    if dataset.classifications and not quotes_no_value:
-        return f"{version.label}: rejected; the dataset is classified, so only `amorphic files {dataset.ref}` says why"
+    if not quotes_no_value and classified_origins(project, dataset):
+        return f"{version.label}: rejected; the data is classified, so only `amorphic files {dataset.ref}` says why"
     return f"{version.label}: {version.error}"
 
 
@@ -58,7 +60,7 @@ def _mail(lake: Lake, dataset: Dataset) -> None:
             commit.set_position(_key(dataset), str(max(change.seq for change in owed)))
 
     if rejected := [version for version in found if version.status == "failed" and not version.retired]:
-        reasons = listed((told_error(dataset, version) for version in rejected), FILES_PER_MAIL, "\n\n")
+        reasons = listed((told_error(lake.project, dataset, version) for version in rejected), FILES_PER_MAIL, "\n\n")
         try:
             send_notice(
                 lake.project,

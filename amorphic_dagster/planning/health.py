@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import counted, listed
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.lake.ledger.schema import versions
@@ -55,7 +56,7 @@ def _set_aside(connection: sa.Connection, dataset: Dataset) -> Health:
 
 def health(connection: sa.Connection, project: Project, dataset: Dataset) -> list[Health]:
     troubled = files.with_status(connection, dataset.key, "failed", "pending")
-    found = [Health("files_accepted", [told_error(dataset, v) for v in troubled if v.error and not v.retired])]
+    found = [Health("files_accepted", [told_error(project, dataset, v) for v in troubled if v.error and not v.retired])]
     if dataset.bad_rows == "set_aside":
         found.append(_set_aside(connection, dataset))
     failed: list[str] = []
@@ -65,7 +66,7 @@ def health(connection: sa.Connection, project: Project, dataset: Dataset) -> lis
         for source in flow.reads:
             progress = Progress(connection, str(flow.producer), source.key)
             unfinished = (item for item in progress.in_state("failed", "retry") if item.version.status == "completed")
-            is_classified = dataset.classifications or source.classifications
+            is_classified = classified_origins(project, dataset)
             failed += (
                 f"{node.name}: {item.version.label}: {'failed' if is_classified else item.error}" for item in unfinished
             )

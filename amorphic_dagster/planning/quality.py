@@ -12,6 +12,7 @@ from amorphic_dagster.errors import AmorphicError, TerminalError, UsageError, co
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.checked_rows import as_text
 from amorphic_dagster.formats.row_rules import breaches
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.schema import versions
@@ -80,7 +81,7 @@ def _row_faults(lake: Lake, dataset: Dataset, wanted: Collection[str]) -> dict[s
         return {}
     counts: Counter[str] = Counter()
     examples: dict[str, list[str]] = defaultdict(list)
-    reasons = {}
+    reasons, is_classified = {}, bool(classified_origins(lake.project, dataset))
     sql = f"SELECT {', '.join(quoted(column.name) for column in columns)} FROM {table_name(dataset)}"
     try:
         with run_query(lake, sql, [dataset]) as answer:
@@ -90,10 +91,10 @@ def _row_faults(lake: Lake, dataset: Dataset, wanted: Collection[str]) -> dict[s
                     for breach in breaches(column, values):
                         check = f"{column.name}_{breach.rule}"
                         counts[check], reasons[check] = counts[check] + breach.rows.true_count, breach.reason
-                        if not dataset.classifications and breach.rule != "required":
+                        if not is_classified and breach.rule != "required":
                             examples[check] = examples[check] or _some(values.filter(breach.rows))
     except TerminalError as error:
-        return {check: [_unanswered(error, bool(dataset.classifications))] for check in wanted}
+        return {check: [_unanswered(error, is_classified)] for check in wanted}
     return {
         check: [f"In {counted(counts[check], 'row')} the value {reasons[check]}{_such_as(examples[check])}"]
         if counts[check]
@@ -106,7 +107,7 @@ def _table_health(lake: Lake, dataset: Dataset, rule: TableRule) -> Health:
     if rule.freshness:
         with lake.ledger.read() as connection:
             return freshness(connection, dataset, rule)
-    is_classified = any(found.classifications for found in datasets_read(lake.project, dataset, rule))
+    is_classified = any(classified_origins(lake.project, found) for found in datasets_read(lake.project, dataset, rule))
     try:
         faults = _miscount(lake, dataset, rule) if rule.row_count else _found_rows(lake, dataset, rule, is_classified)
     except TerminalError as error:

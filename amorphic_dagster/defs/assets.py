@@ -14,7 +14,7 @@ from amorphic_dagster.defs.reporting import check_fields, report
 from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake, resource_keys, run_of
 from amorphic_dagster.lake.catalog.history import record_definitions
-from amorphic_dagster.lake.catalog.lineage import classified_origins, sources_of
+from amorphic_dagster.lake.catalog.lineage import sources_of
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.nodes.execution import execute_node
@@ -123,12 +123,9 @@ def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefi
 
     @dg.multi_asset_check(name=f"{name}__checks", specs=specs, can_subset=True, required_resource_keys={LAKE})
     def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        is_classified = bool(classified_origins(project, dataset))
         selected = {key.name for key in context.selected_asset_check_keys}
         with getattr(context.resources, LAKE).open(project) as lake, lake.ledger.read() as connection:
             found = health(connection, project, dataset)
-        yield from (
-            dg.AssetCheckResult(**check_fields(item, is_classified)) for item in found if item.check in selected
-        )
+        yield from (dg.AssetCheckResult(**check_fields(item)) for item in found if item.check in selected)
 
     return evaluate

@@ -10,8 +10,6 @@ import dagster as dg
 from amorphic_dagster.defs import partitions
 from amorphic_dagster.defs.asset_metadata import Metadata, dataset_metadata, state_metadata
 from amorphic_dagster.defs.names import asset_key
-from amorphic_dagster.errors import counted, listed
-from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.catalog.tags import TAGGED
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import Change
@@ -70,28 +68,18 @@ def report(
             )
     with lake.ledger.read() as connection:
         for dataset in to_check.values():
-            is_classified = bool(classified_origins(project, dataset))
             found.checks += (
-                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item, is_classified))
+                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item))
                 for item in health(connection, project, dataset)
             )
     return found
 
 
-def check_fields(item: Health, is_classified: bool = False) -> dict[str, Any]:
+def check_fields(item: Health) -> dict[str, Any]:
     return {
         "check_name": item.check,
         "passed": not item.faults,
         "severity": dg.AssetCheckSeverity.WARN if item.is_warning else dg.AssetCheckSeverity.ERROR,
-        "description": _without_values(item) if is_classified else item.description,
+        "description": item.description,
         "metadata": {"faults": dg.MetadataValue.int(len(item.faults))},
     }
-
-
-def _without_values(item: Health) -> str:
-    """A fault may quote the value that is wrong."""
-    if not item.faults or item.check == "settings_current":
-        return item.description
-    names = (fault.partition(": ")[0] for fault in item.faults)
-    what = listed(names, 20) if item.check == "files_accepted" else counted(len(item.faults), "fault")
-    return f"{what}: the data is classified, so the reasons are not shown here"

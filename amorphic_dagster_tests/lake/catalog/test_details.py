@@ -95,6 +95,15 @@ def test_a_recorded_definition_holds_nothing_from_the_environment(project, monke
     assert b"swordfish" not in ledger
 
 
+def test_only_an_api_dataset_takes_hand_uploads_and_each_file_knows_its_source(project):
+    project.dataset("d.fed", TABLE, ConnectionType="Ext API")
+    assert "connection_type: api" in project.upload("d.fed", "a.csv", "id\n1\n", code=2).err
+    assert project.files("d.fed") == []
+    dropped = project.drop("d.fed", "b.csv", "id\n1\n")
+    project("process", "d.fed")
+    assert describe(project, "d.fed", "b.csv")["source"] == str(dropped)
+
+
 def test_status(project):
     project.dataset("d.t", TABLE, update="reload")
     project.upload("d.t", "a.csv", "id\n1\n", "--hold")

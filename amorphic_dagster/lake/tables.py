@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from amorphic_dagster.errors import UsageError, listed
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
+from amorphic_dagster.formats.set_aside import set_aside_schema
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.lake.ledger.files import Version
@@ -28,14 +29,15 @@ class Table:
     versions: list[Version]
     sources: Mapping[str, ds.Dataset | pa.Table]
     select: str
+    set_aside_select: str | None = None
 
 
 def quoted(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
 
 
-def table_name(dataset: Dataset) -> str:
-    return f"{quoted(dataset.domain)}.{quoted(dataset.name)}"
+def table_name(dataset: Dataset, suffix: str = "") -> str:
+    return f"{quoted(dataset.domain)}.{quoted(dataset.name + suffix)}"
 
 
 def open_tables(
@@ -46,7 +48,7 @@ def open_tables(
 
     def visit(dataset: Dataset) -> Table:
         if dataset.key not in opened and dataset.is_stored:
-            opened[dataset.key] = open_table(connection, lake.storage, dataset, seq=seq)
+            opened[dataset.key] = _with_set_aside(lake.storage, open_table(connection, lake.storage, dataset, seq=seq))
         elif dataset.key not in opened:
             below = {v.id: v for source in lake.project.view_sources(dataset) for v in visit(source).versions}
             opened[dataset.key] = Table(dataset, list(below.values()), {}, lake.project.view_sql(dataset))
@@ -99,14 +101,32 @@ def open_table(
     return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
 
 
+def _with_set_aside(storage: Storage, table: Table) -> Table:
+    dataset, versions = table.dataset, [version for version in table.versions if version.set_aside_location]
+    if dataset.bad_rows != "set_aside" and not versions:
+        return table
+    name = f"_set aside {dataset.key}"
+    rows = _objects(storage, set_aside_schema(dataset.table_columns), (v.set_aside_location for v in versions))
+    known = {"_version": "id", "_name": "label", "_file_id": "file_id"}
+    origins = pa.table({key: pa.array([getattr(v, of) for v in versions], pa.string()) for key, of in known.items()})
+    values = ", ".join(f"{quoted(column.name.lower())} AS {quoted(column.name)}" for column in dataset.table_columns)
+    select = (
+        f"SELECT _name AS _file, _row, _line, _reasons, {values}, _file_id "
+        f"FROM {quoted(name)} aside JOIN {quoted(f'{name} files')} ON _version = aside.{FILE_COLUMN}"
+    )
+    return replace(table, sources={**table.sources, name: rows, f"{name} files": origins}, set_aside_select=select)
+
+
 def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:
-    schema = stored_schema(dataset.table_columns)
+    return _objects(storage, stored_schema(dataset.table_columns), (v.table_location for v in versions if v.rows))
+
+
+def _objects(storage: Storage, schema: pa.Schema, locations: Iterable[str | None]) -> ds.Dataset:
     filesystems, paths = {}, defaultdict(list)
-    for version in versions:
-        if version.rows and version.table_location:
-            filesystem, path = storage.resolve(version.table_location)
-            filesystems[id(filesystem)] = filesystem
-            paths[id(filesystem)].append(path)
+    for location in filter(None, locations):
+        filesystem, path = storage.resolve(location)
+        filesystems[id(filesystem)] = filesystem
+        paths[id(filesystem)].append(path)
     parts = [
         ds.FileSystemDataset.from_paths(paths[key], schema=schema, format=ds.ParquetFileFormat(), filesystem=filesystem)
         for key, filesystem in filesystems.items()

@@ -14,6 +14,7 @@ from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.outcomes import record_outcome
 from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.staging import unless_all_set_aside
 from amorphic_dagster.lake.tables import open_table, table_name
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.copy_staging import Copier
@@ -104,7 +105,10 @@ class _Copy:
             yield self.copier.copy(version), [version]
 
     def _refuse_rejected(self, made: list[_Made]) -> None:
-        if bad := [staged.version for staged, _ in made if staged.version.status != "completed"]:
+        copies = [staged for staged, _ in made]
+        if self.node.write_mode == "overwrite" and not self.kept:
+            copies = unless_all_set_aside(copies)
+        if bad := [staged.version for staged in copies if staged.version.status != "completed"]:
             kind = TransientError if all(version.status == "pending" for version in bad) else TerminalError
             reasons = listed((f"{version.label}: {version.error}" for version in bad), 5, "; ")
             raise kind(f"nothing was copied, because {self.target.ref} did not accept {reasons}")

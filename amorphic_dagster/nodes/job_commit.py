@@ -15,7 +15,8 @@ from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.leases import Lease
 from amorphic_dagster.lake.ledger.outcomes import record_outcome
 from amorphic_dagster.lake.ledger.progress import Progress
-from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.lake.notices import mail_rejections
+from amorphic_dagster.lake.staging import Stager, unless_all_set_aside
 from amorphic_dagster.nodes import job_outputs
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.scripting.exchange import Journal, Write
@@ -67,6 +68,9 @@ class JobCommit:
         # An empty increment would wake every sensor downstream for nothing.
         writes = [write for write in self.journal.writes if write.rows != 0 or effects[write.dataset] is not Effect.ADD]
         staged = [self._stage(write, number) for number, write in enumerate(writes, 1)]
+        for key in (key for key, effect in effects.items() if effect is not Effect.ADD):
+            mine = [item for item in staged if item.version.dataset == key]
+            staged = [item for item in staged if item.version.dataset != key] + unless_all_set_aside(mine)
         if any(item.version.status == "failed" for item in staged):
             raise self._rejection(staged)
         self._refuse_replacing_with_pending(staged, effects)
@@ -155,6 +159,9 @@ class JobCommit:
             for item in rejected:
                 commit.record(item.but(error=self.context.properties.without_secrets(str(item.version.error))))
         self._discard([item for item in staged if item.version.status != "failed"])
+        for key in {item.version.dataset for item in rejected}:
+            if failure := mail_rejections(self.context.lake, self._datasets[key]):
+                self.context.run.log.warning(failure)
         reasons = (f"{item.version.dataset}: {item.version.error}" for item in rejected)
         return TerminalError(f"nothing was committed, because a write was rejected by {listed(reasons, 5, '; ')}")
 

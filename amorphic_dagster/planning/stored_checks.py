@@ -8,13 +8,15 @@ from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.query import run_query
 from amorphic_dagster.lake.shapes import unapplied_change, was_read_otherwise
 from amorphic_dagster.lake.tables import table_name
+from amorphic_dagster.planning.quality import rule_problems
 from amorphic_dagster.spec.loader import Inspection
 
 
 def with_stored_checks(inspection: Inspection) -> Inspection:
     project = inspection.project
     views = [] if inspection.problems else [dataset for dataset in project.datasets.values() if dataset.is_view]
-    if not (project.settings.ledger or (project.home / "ledger.db").exists() or views):
+    has_rules = not inspection.problems and any(dataset.rules for dataset in project.datasets.values())
+    if not (project.settings.ledger or (project.home / "ledger.db").exists() or views or has_rules):
         return inspection
     problems, notes = list(inspection.problems), list(inspection.notes)
     try:
@@ -38,6 +40,7 @@ def with_stored_checks(inspection: Inspection) -> Inspection:
                         dataset, ("name",), f"{counted(count, 'file')} had other reading settings; {advice}"
                     )
                 )
+        problems += rule_problems(lake) if has_rules and not problems else ()
         for view in views:
             sql = project.view_sql(view) if view.materialized else f"FROM {table_name(view)}"
             try:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.schedule import Schedule
 
@@ -19,7 +20,9 @@ _DOTTED = re.compile(r'(?<!\w)(?=(\w+)"?\s*\.\s*"?(\w+))')
 def table_names_in(sql: str) -> list[str]:
     """Each `a.b` outside comments and strings. Cheap, and never misses a dataset that the SQL names in full."""
     code = _NOT_CODE.sub(lambda part: part[1] or " ", sql.lower())
-    return list(dict.fromkeys(f"{domain}.{name}" for domain, name in _DOTTED.findall(code)))
+    return list(
+        dict.fromkeys(f"{domain}.{name.removesuffix(SET_ASIDE_SUFFIX)}" for domain, name in _DOTTED.findall(code))
+    )
 
 
 def refresh_job_name(view: Dataset) -> str:

@@ -20,6 +20,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import versions
 from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.screening import is_withheld
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.tables import table_name
 from amorphic_dagster.spec.dataset import Dataset
@@ -71,6 +72,11 @@ def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS) -> R
 
 def preview_file(lake: Lake, dataset: Dataset, version: Version, most: int = PREVIEW_ROWS) -> Rows | list[str] | None:
     """Its first rows, or lines of text. None for a picture, a recording or anything else that has neither."""
+    if is_withheld(version, dataset):
+        raise BadFile(
+            f"{version.label} is not shown, as the malware scan has not passed it; "
+            "`amorphic download --quarantined` hands out such a file once it is rejected"
+        )
     if version.table_location:
         return _stored_rows(lake, dataset, version.table_location, most)
     name = PurePosixPath(version.name.lower())

@@ -8,7 +8,7 @@ from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import shape_of
-from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.lake.staging import Stager, unless_all_set_aside
 from amorphic_dagster.spec.dataset import Dataset
 
 
@@ -33,6 +33,8 @@ def rebuilt(
     for version in versions:
         done.append(_rebuilt(lake, dataset, version, set(shapes.get(str(version.shape), ()))))
         on_file()
+    if any(version.rows for version in versions):
+        done = unless_all_set_aside(done)
     if refused := [
         f"{item.version.label}: {item.version.error}" for item in done if item.version.status != "completed"
     ]:

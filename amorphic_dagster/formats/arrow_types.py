@@ -1,6 +1,7 @@
 """How each column type is held in Arrow and Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 
@@ -38,3 +39,9 @@ def stored_schema(columns: Iterable[Column]) -> pa.Schema:
     """Names are stored in lower case, so that changing a column's case in a definition loses nothing."""
     fields = [(column.name.lower(), arrow_type(column.sql_type)) for column in columns]
     return pa.schema([*fields, (FILE_COLUMN, pa.string()), (ROW_COLUMN, pa.int64())])
+
+
+def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    """A `real` becomes the float with the same short spelling: 1.1, not 1.100000023841858."""
+    columns = (c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in batch.columns)
+    return zip(*(column.to_pylist() for column in columns), strict=True)

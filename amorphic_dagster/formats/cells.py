@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.arrow_types import arrow_type
-from amorphic_dagster.formats.conventions import Ambiguous, BadValue, Conventions
+from amorphic_dagster.formats.conventions import MISSING_WORDS, Ambiguous, BadValue, Conventions
 from amorphic_dagster.formats.limits import LONGEST_CELL
 from amorphic_dagster.formats.literals import LiteralType
 from amorphic_dagster.formats.numbers import canonical_number
@@ -211,6 +211,8 @@ def _respell_and_cast(
 def _respell(text: str, column_type: ColumnType, conventions: Conventions) -> str | None:
     if not text or text in conventions.null_values:
         return None
+    if text in MISSING_WORDS:
+        raise BadValue(f"is not a valid {column_type.kind}; if it stands for no value, add it to `null_values`")
     if column_type.is_number:
         return canonical_number(text, column_type, conventions)
     if column_type.kind != "boolean":

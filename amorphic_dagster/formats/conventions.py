@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from amorphic_dagster.spec.dataset_reading import GRID_TYPES, ReadingKeys
 
+# What people write for no value. None is null until a dataset says so, as NA is also Namibia.
+MISSING_WORDS = ("NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", "\\N", "-")
+
 
 class BadValue(Exception):
     """A value does not fit its column. The text completes a sentence that starts with the value."""

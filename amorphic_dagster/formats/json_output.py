@@ -10,16 +10,18 @@ from typing import Any
 import pyarrow as pa
 
 from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.arrow_types import python_rows
 
 _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def write_json_lines(rows: pa.RecordBatchReader, path: Path) -> None:
-    if len(set(rows.schema.names)) < len(rows.schema):
+    names = rows.schema.names
+    if len(set(names)) < len(names):
         raise BadFile("two columns have the same name; rename one")
     with path.open("w", encoding="utf-8", newline="") as stream:
         for batch in rows:
-            stream.writelines(f"{_json(row)}\n" for row in batch.to_pylist())
+            stream.writelines(f"{_json(dict(zip(names, row, strict=True)))}\n" for row in python_rows(batch))
         if not stream.tell():
             stream.write("[]\n")  # an empty file is not JSON
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from amorphic_dagster.spec.dataset import Dataset
 # Honest columns of repeated values shrink far more by encoding than text does by compression.
 DECODING_ALLOWANCE = 20
 _BATCH_BYTES = 32 * 2**20
+_FEWEST_ROWS = 32
 _MILLISECONDS = range(-62_135_596_800_000, 253_402_300_800_000)  # the years 1 to 9999
 
 
@@ -57,32 +59,48 @@ class ParquetRows:
     def batches(self) -> Iterator[RawBatch]:
         with open_parquet(self.path) as file:
             metadata, wanted = file.metadata, self._wanted(file.schema_arrow)
+        fixed_width = sum(max(0, column.length) for column in metadata.schema if column.path in wanted)
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
         chunks = [chunk for chunk in chunks if chunk.path_in_schema in wanted]
         self._limit(sum(chunk.total_uncompressed_size for chunk in chunks))
         decoded = sum(8 * chunk.num_values for chunk in chunks)
         self._limit(decoded, DECODING_ALLOWANCE)
-        widest = max((group.total_byte_size // max(1, group.num_rows) for group in groups), default=0)
-        size = max(1, min(4 * BATCH_CELLS // len(wanted), 2**17, _BATCH_BYTES // max(1, widest)))
-        # One long text repeated in every row is small until it is decoded. Arrow cannot keep DELTA pages coded.
-        coded = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
-        coded -= {chunk.path_in_schema for chunk in chunks if "DELTA" in "".join(chunk.encodings)}
+        widest = max(fixed_width, *(group.total_byte_size // max(1, group.num_rows) for group in groups), 1)
+        size = max(1, min(4 * BATCH_CELLS // len(wanted), 2**17, _BATCH_BYTES // widest))
         int96 = sorted({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"})
         self._check_old_timestamps({name: wanted[name] for name in int96}, size)
         rows = 0
-        for batch in self._read(list(wanted), size, "us", coded):
+        for batch in self._packed_batches(list(wanted), size, chunks):
             lengths = _row_lengths(batch)
             decoded += pc.sum(lengths).as_py()
             self._limit(decoded, DECODING_ALLOWANCE)
             if (longest := pc.max(lengths).as_py()) > LONGEST_LINE and not self.is_ours:
                 row = rows + 1 + pc.index(lengths, longest).as_py()
                 raise BadFile(f"row {row} is longer than the limit of {LONGEST_LINE:,} bytes")
-            step = max(1, _BATCH_BYTES // max(1, longest))
-            for start in range(0, batch.num_rows, step):
-                part = batch.slice(start, step)
+            ends = pc.run_end_encode(pc.divide(pc.cumulative_sum(lengths), _BATCH_BYTES)).run_ends.to_pylist()
+            for start, end in pairwise([0, *ends]):
+                part = batch.slice(start, end - start)
                 yield RawBatch({column: _plain(part[name]) for name, column in wanted.items()}, part.num_rows)
             rows += batch.num_rows
+
+    def _packed_batches(self, names: list[str], size: int, chunks: list[Any]) -> Iterator[pa.RecordBatch]:
+        """One long text repeated in every row is small until it is decoded, so it stays in its dictionary."""
+        texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+        if not any(encoding.startswith("DELTA") for chunk in texts for encoding in chunk.encodings):
+            yield from self._read(names, size, "us", {c.path_in_schema for c in texts if c.has_dictionary_page})
+            return
+        # Arrow cannot keep these encodings packed. No value is longer than its chunk, so a few rows are safe.
+        step = max(_FEWEST_ROWS, 8 * _BATCH_BYTES // max(1, *(chunk.total_uncompressed_size for chunk in texts)))
+        parts, rows, length = [], 0, 0
+        for part in self._read(names, min(step, size), "us"):
+            parts.append(part)
+            rows, length = rows + part.num_rows, length + part.get_total_buffer_size()
+            if rows >= size or length >= _BATCH_BYTES:
+                yield pa.concat_batches(parts)
+                parts, rows, length = [], 0, 0
+        if parts:
+            yield pa.concat_batches(parts)
 
     def _wanted(self, schema: pa.Schema) -> dict[str, str]:
         """From the file's names to the dataset's."""

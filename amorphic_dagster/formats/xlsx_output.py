@@ -12,6 +12,7 @@ from xml.sax.saxutils import escape
 import pyarrow as pa
 
 from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.arrow_types import python_rows
 from amorphic_dagster.formats.excel_cells import DIGITS_KEPT, EPOCH_1900, cell_name
 
 SHEET = "Rows"
@@ -63,7 +64,7 @@ def write_xlsx(rows: pa.RecordBatchReader, path: Path) -> None:
             written = sheet.write(_row(1, letters, rows.schema.names))
             number = 1
             for batch in rows:
-                for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                for values in python_rows(batch):
                     number += 1
                     row = _row(number, letters, values)
                     if number > MOST_ROWS or written + len(row) > zipfile.ZIP64_LIMIT * 0.9:

@@ -118,7 +118,9 @@ class _Sheet(_Part):
         elif tag == "f":
             self._is_formula = True
         elif tag == "row" and self.path[-2] == "sheetData":
-            self._number = int(attributes.get("r", self._number + 1))
+            previous, self._number = self._number, int(attributes.get("r", self._number + 1))
+            if self._number <= previous:
+                raise ValueError(f"row {self._number} follows row {previous}")
             self._cells, self._position, self._row_length = {}, -1, 0
 
     def closed(self, tag: str) -> None:

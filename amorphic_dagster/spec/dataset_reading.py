@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
+from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.date_formats import to_strptime
 from amorphic_dagster.spec.model import Model, Texts, choice, fingerprint
 from amorphic_dagster.spec.problems import Finding
@@ -103,6 +104,10 @@ class ReadingKeys(Model):
     def reading_findings(self, has_columns: bool) -> Iterator[Finding]:
         if has_columns and self.file_type not in TABULAR_TYPES:
             yield ("columns",), f"a {self.file_type} dataset holds files, not rows; remove `columns`"
+        names = [column.name for column in getattr(self, "table_columns", ())]
+        for name in self.header_names:
+            if name.lower() not in map(str.lower, names):
+                yield ("header_names", name), f"'{name}' is not a column; {suggest(name, names)}"
         if self.sheet is not None and self.file_type != "xlsx":
             yield ("sheet",), f"a {self.file_type} file has no sheets; remove `sheet`"
         for key in ("skip_header_row_count", "skip_footer_row_count"):

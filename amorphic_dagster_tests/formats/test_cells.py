@@ -67,6 +67,7 @@ def test_values_load_exactly(project, kind, values, expected):
         ("decimal(10,2)", "1,234", "decimal_separator"),
         ("integer", "1.5", "whole number"),
         ("integer", "0x1F", "not a number"),
+        ("integer", "n/a", "null_values"),
         ("integer", "1_000", "not a number"),
         ("integer", "2147483648", "range"),
         ("smallint", "1e9999", "range"),

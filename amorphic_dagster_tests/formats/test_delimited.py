@@ -109,3 +109,24 @@ def test_csv_spectrum_gives_its_known_answers(project, public_data):
         project.dataset(f"d.t_{path.stem}", dict.fromkeys(expected[0], "varchar"), null_values=[])
         project("upload", f"d.t_{path.stem}", public_data / f"csv-spectrum/csvs/{path.stem}.csv")
         assert project.query(f"select * from d.t_{path.stem}") == expected
+
+
+def test_files_with_their_columns_in_other_orders_are_matched_by_name(project):
+    project.dataset("d.t", {"sku": "varchar", "bin": "varchar"})
+    project.upload("d.t", "a.csv", "sku,bin\ns1,b1\n")
+    project.upload("d.t", "b.csv", "bin,sku\nb2,s2\n")
+    assert project.rows("select * from d.t order by sku") == [("s1", "b1"), ("s2", "b2")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"header_names": {"prise": "€"}}, "did you mean 'price'"),
+        ({"sheet": "May"}, "no sheets"),
+        ({"SkipRowCount": {"top": 1}}, "header: 1, footer: 2"),
+        ({"file_type": "json", "skip_footer_row_count": 1}, "not in json"),
+    ],
+)
+def test_check_refuses_a_reading_key_that_would_do_nothing(project, keys, words):
+    project.dataset("d.t", COLUMNS, **keys)
+    assert words in project("check", code=2).text

@@ -34,6 +34,7 @@ def load(project, content, *options, name="a.csv"):
     [
         (["00420", "12345"], "varchar"),
         (["+4915112345678"], "varchar"),
+        (["192.168.100.200"], "varchar"),
         (["12E3"], "varchar"),
         (["1" * 25], "varchar"),
         (["1", "0", ""], "bigint"),
@@ -145,3 +146,13 @@ def test_it_needs_no_project_and_names_the_dataset_after_the_file(tmp_path, monk
 def test_a_sample_that_cannot_load_gives_no_definition(project, content, options, code, words):
     result = infer(project, content, *options, code=code)
     assert (result.out, words in result.err) == ("", True)
+
+
+def test_a_sheet_of_notes_is_passed_over_and_numbers_saved_as_text_are_numbers(project):
+    content = xlsx(Notes=[["Read me"], ["twice"]], Data=[["item", "price"], ["nut", "1,5"]])
+    assert load(project, content, name="a.xlsx") == [{"item": "nut", "price": "1.500000"}]
+
+
+@pytest.mark.parametrize(("content", "expected"), [("Dear Ann,\nhello.\nYours\n", "txt"), ("a|b\n1|2\n", "csv")])
+def test_a_txt_file_is_a_table_only_if_it_looks_like_one(project, content, expected):
+    assert yaml.safe_load(infer(project, content, name="a.txt").out)["file_type"] == expected

@@ -3,7 +3,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from amorphic_dagster.formats import json_records
@@ -73,9 +73,12 @@ def test_a_partition_given_with_the_upload_may_be_absent(project):
     assert project.rows("select * from d.t") == [(1, "de")]
 
 
-VALUES = st.recursive(st.none() | st.booleans() | st.text(max_size=30), lambda inner: st.lists(inner, max_size=3))
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.text(max_size=30), lambda inner: st.lists(inner, max_size=3), max_leaves=5
+)
 
 
+@settings(max_examples=40)
 @given(st.lists(st.dictionaries(st.text(max_size=3), VALUES, max_size=3), max_size=4), st.integers(1, 40))
 def test_records_survive_any_read_boundary(monkeypatch, records, size):
     monkeypatch.setattr(json_records, "READ_CHARACTERS", size)

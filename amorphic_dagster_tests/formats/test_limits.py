@@ -58,6 +58,8 @@ def oversized_files():
     yield "entities.xlsx", edited(sheet, b"<worksheet", b'<!DOCTYPE a [<!ENTITY b "c">]><worksheet'), "entities"
     yield "bomb.xlsx", edited(sheet, b"</sheetData>", b" " * ALWAYS_UNPACKED + b"</sheetData>"), "unpacks to more than"
     yield "cell.parquet", parquet({"v": [cell]}), "longer than the limit"
+    delta = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    yield "line.parquet", parquet({"v": [cell * 2]}, **delta), "row 1 is longer than the limit"
     yield "bomb.parquet", repeated_text(MEGABYTE, 100_000), "unpacks to more than"
 
 

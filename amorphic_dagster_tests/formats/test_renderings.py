@@ -93,7 +93,8 @@ def test_other_programs_read_our_workbook_and_its_text_stays_text(tmp_path):
     cells = openpyxl.load_workbook(path).active[2]
     assert [cell.data_type for cell in cells] == ["s", "s", "s", "n", "s", "d"]
     assert cells[5].value == datetime(2024, 2, 29)
-    assert CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()[1] == [*row[:4], str(2**60), row[5]]
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+    assert sheet.to_python()[1] == [*row[:4], str(2**60), row[5]]
 
 
 def test_text_too_long_for_a_sheet_is_refused_not_cut(tmp_path):

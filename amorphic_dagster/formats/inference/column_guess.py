@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.cells import check_column, is_text
-from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.conventions import MISSING_WORDS, Conventions
 from amorphic_dagster.formats.literals import LiteralType
 from amorphic_dagster.spec.column_types import LARGEST_SIZE, parse_type
 
@@ -28,8 +28,7 @@ _STORED = {
 _LABEL_NAME = re.compile(
     r"(?:^|_)(?:zip|zipcode|postcode|postal|postalcode|plz|phone|fax|ssn|sku|isbn|ean|upc|code)(?:$|_)"
 )
-_LABEL_DIGITS = r"^[-+(]?0\d|^\+\d{7,}$|^\d+[eE]\d+$|^\d{19,}$"
-_MISSING = ("NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", "\\N", "-")
+_LABEL_DIGITS = r"^[-+(]?0\d|^\+\d{7,}$|^\d+[eE]\d+$|^\d{19,}$|^\d+( \d+)+$|^\d+(\.\d+){3}$"
 # A value that shows itself to be no such thing, though the type would take it.
 _UNLIKE = {
     "bigint": r"[eE]",
@@ -54,7 +53,8 @@ class Reading:
 class ColumnGuess:
     readings: list[Reading]
     given: Conventions
-    numbers_are_typed: bool  # so digits in a text cell were meant as text
+    file_type: str
+    has_typed_cells: bool = False
     has_values: bool = False
     marks: set[str] = field(default_factory=set)  # the points and commas seen in numbers written as text
     date_separator: str = ""  # of dates that start with a day or a month
@@ -62,12 +62,12 @@ class ColumnGuess:
     words: set[str] = field(default_factory=set)  # of a boolean
 
     @classmethod
-    def of_text(cls, name: str, given: Conventions, numbers_are_typed: bool) -> "ColumnGuess":
+    def of_text(cls, name: str, given: Conventions, file_type: str) -> "ColumnGuess":
         points = [given.decimal_separator] if given.decimal_separator else [".", ","]
         numbers = [] if _LABEL_NAME.search(name) else [Reading(kind, point) for kind in _NUMBERS for point in points]
         dates = [Reading(kind, day_first=order) for kind in _DATES for order in (True, False)]
         others = map(Reading, ("time", "timetz", "boolean"))
-        return cls([*(dates if given.date_format else []), *numbers, *dates, *others], given, numbers_are_typed)
+        return cls([*(dates if given.date_format else []), *numbers, *dates, *others], given, file_type)
 
     @classmethod
     def of_stored(cls, stored: pa.DataType, given: Conventions) -> "ColumnGuess":
@@ -76,7 +76,7 @@ class ColumnGuess:
             kinds = ("timestamptz",)
         if pa.types.is_decimal(stored) and 0 <= stored.scale <= LARGEST_SIZE["decimal"]:
             kinds = (f"decimal(38,{stored.scale})",)
-        return cls([Reading(kind) for kind in kinds], given, numbers_are_typed=True, has_values=True)
+        return cls([Reading(kind) for kind in kinds], given, "parquet", has_values=True)
 
     def see(self, values: pa.Array) -> None:
         is_literal = isinstance(values.type, LiteralType)
@@ -87,13 +87,14 @@ class ColumnGuess:
             return
         text = pc.utf8_trim_whitespace(values.cast(pa.string()).drop_null().unique())
         text = text.filter(pc.invert(pc.is_in(text, pa.array(["", *self.given.null_values]))))
-        is_missing = pc.is_in(text, pa.array(_MISSING))
+        is_missing = pc.is_in(text, pa.array(MISSING_WORDS))
         self.missing.update(text.filter(is_missing).to_pylist())
         if not len(text := text.filter(pc.invert(is_missing))):
             return
         self.has_values = True
-        may_be_number = is_literal or not self.numbers_are_typed
-        may_be_number = may_be_number and not _any_match(text, _LABEL_DIGITS)
+        self.has_typed_cells |= is_literal
+        # A program that puts digits in a JSON string means text.
+        may_be_number = (is_literal or self.file_type != "json") and not _any_match(text, _LABEL_DIGITS)
         self.readings = [
             reading
             for reading in self.readings
@@ -145,7 +146,9 @@ class ColumnGuess:
         if not self.has_values or self.words == {"no"}:  # as likely Norway
             return TEXT
         fitting = (r.type for r in self.readings if not self.marks or r.decimal_separator in (None, separator))
-        return next(fitting, TEXT)
+        kind = next(fitting, TEXT)
+        is_kept_as_text = kind == "bigint" and self.file_type == "xlsx" and not self.has_typed_cells
+        return TEXT if is_kept_as_text else kind
 
 
 def _any_match(text: pa.Array, pattern: str) -> bool:

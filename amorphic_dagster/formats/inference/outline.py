@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ class Outline:
     header_line: int = 0
     titles: int = 0  # the rows above the header that are not empty
     keys: dict[str, Any] = field(default_factory=dict)
+    sheets_left_out: list[str] = field(default_factory=list)
     stored_types: list[pa.DataType] = field(default_factory=list)
 
 
@@ -49,18 +50,32 @@ def file_type_of(path: Path, encoding: str) -> str:
         text_head(path, "csv").decode(encoding, "replace")
     ):
         return "json"
+    if kind is None and extension in (".txt", ".md", ".log") and _is_prose(TextFile(path, "txt", encoding)):
+        return "txt"
     return "tsv" if extension in (".tsv", ".tab") else "csv"
+
+
+def _is_prose(text: TextFile) -> bool:
+    with first_lines(text) as lines:
+        regular = max(_regularity(list(records(lines, delimiter)))[0] for delimiter in SEPARATORS)
+    return regular <= max(1, sum(1 for line in lines if line.strip()) / 2)
 
 
 def outline_of(path: Path, keys: ReadingKeys) -> Outline:
     if keys.file_type == "parquet":
         return _parquet(path)
     if keys.file_type == "xlsx":
-        book = open_workbook(path)
-        sheet = only_sheet(candidate_sheets(book, keys.sheet))
-        return _grid(first_records(book, sheet, keys.skip_header_row_count), keys)
+        return _workbook(path, keys)
     text = TextFile(path, keys.file_type, keys.encoding)
     return _json(text) if keys.file_type == "json" else _delimited(text, keys)
+
+
+def _workbook(path: Path, keys: ReadingKeys) -> Outline:
+    book = open_workbook(path)
+    rows = {name: first_records(book, name, keys.skip_header_row_count) for name in candidate_sheets(book, keys.sheet)}
+    tables = [name for name in rows if sum(row.filled > 1 for row in rows[name]) > 1]
+    sheet = only_sheet(tables or list(rows))
+    return replace(_grid(rows[sheet], keys), sheets_left_out=[name for name in rows if name != sheet])
 
 
 def _parquet(path: Path) -> Outline:

@@ -70,8 +70,12 @@ def propose(path: Path, given: dict[str, Any], all_text: bool = False) -> Propos
         return proposal
     outline = outline_of(path, proposal.dataset())
     proposal.keys |= outline.keys
+    if outline.sheets_left_out:
+        proposal.notes.append(f"the sheet {listed(map(shown, outline.sheets_left_out))} holds no table and is left out")
     if "has_header" in outline.keys:
         proposal.notes.append("the first row looks like data, so the columns are numbered; rename them")
+    if outline.titles:
+        proposal.notes.append(f"the rows above the header in row {outline.header_line} are left out as a title")
     guesses = _read_sample(proposal, outline)
     settled = {} if all_text else _choose_types(proposal, guesses)
     # A setting that suits some columns may not suit others, which the file then settles one by one.
@@ -83,7 +87,6 @@ def propose(path: Path, given: dict[str, Any], all_text: bool = False) -> Propos
             return proposal
         if outline.titles and proposal.loads(**keys, skip_header_row_count=outline.header_line):
             proposal.keys |= keys | {"skip_header_row_count": outline.header_line}
-            proposal.notes.append(f"the rows above the header in row {outline.header_line} are left out as a title")
             return proposal
     proposal.prove()
     return proposal
@@ -144,8 +147,8 @@ def _guess(proposal: Proposal, outline: Outline) -> dict[str, ColumnGuess]:
         stored = zip(proposal.types, outline.stored_types, strict=False)
         guesses = {name: ColumnGuess.of_stored(kind, source.conventions) for name, kind in stored}
     else:
-        is_typed = proposal.keys["file_type"] in ("json", "xlsx")
-        guesses = {name: ColumnGuess.of_text(name, source.conventions, is_typed) for name in proposal.types}
+        file_type = proposal.keys["file_type"]
+        guesses = {name: ColumnGuess.of_text(name, source.conventions, file_type) for name in proposal.types}
     try:
         for batch in source.batches():
             for name, guess in guesses.items():

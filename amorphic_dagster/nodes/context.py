@@ -1,22 +1,17 @@
 """What a node is given, and what it gives back."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.outcomes import NodeStatus, Outcome
+from amorphic_dagster.nodes.launching import Launcher
 from amorphic_dagster.nodes.node_logs import Stream, keep_line, log_file
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.spec.workflow import Workflow
-
-
-class Launcher(Protocol):
-    def run(self, script: Path, folder: Path, on_line: Callable[[str], None]) -> int:
-        """Run a job script with its exchange folder, pass on each line that it prints, and return its exit code."""
 
 
 @dataclass(frozen=True)

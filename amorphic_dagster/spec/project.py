@@ -149,7 +149,7 @@ class Project:
         implied = {refresh_job_name(view) for view in views}
         uses = [(f"view {view.ref}", self.view_sources(view)) for view in views]
         for job in (job for job in self.jobs.values() if job.name not in implied):
-            uses.append((f"job {job.name}", tuple(map(self.dataset, job.reads + job.writes))))
+            uses.append((f"job {job.name}", job.sources(self) + job.targets(self)))
         for workflow, node in self.nodes():
             flow = self.flow(workflow, node)
             uses.append((f"workflow {workflow.name}", flow.reads + flow.writes))

@@ -6,14 +6,17 @@ from collections import Counter
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import counted, listed
+from amorphic_dagster.lake.intake import Intake
 from amorphic_dagster.lake.ledger import changes, files, schema
 from amorphic_dagster.lake.ledger.commits import ADDED, Author
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.results import store_json
+from amorphic_dagster.lake.screening import awaits_scan, scanner_of
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
 
 POLL_SECONDS = 0.5
+RESCAN_SECONDS = 10
 # The node's timeout would end it without its counts and manifest, so it stops waiting just before.
 REPORTING_SECONDS = 2.0
 # What became of a file when it was written, whatever another run has done to it since.
@@ -28,8 +31,12 @@ def run(node: FileLoadValidationNode, context: NodeContext) -> NodeResult:
     status = _as_written(context)
     if waiting := _follow(context, status):
         context.run.log.info(f"{node.name}: waiting for {counted(waiting, 'pending file')}")
+    next_scan = 0.0
     while waiting and "failed" not in status.values() and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(POLL_SECONDS, left))
+        if time.monotonic() > next_scan:
+            _ask_the_scanner_again(context, status)
+            next_scan = time.monotonic() + RESCAN_SECONDS
         waiting = _follow(context, status)
     return _report(node, context, status)
 
@@ -48,6 +55,16 @@ def _follow(context: NodeContext, status: dict[str, str]) -> int:
         for version in files.by_ids(connection, [key for key, now in status.items() if now in _WAITING]):
             status[version.id] = _status_now(connection, version)
     return sum(now in _WAITING for now in status.values())
+
+
+def _ask_the_scanner_again(context: NodeContext, status: dict[str, str]) -> None:
+    """The daemon does this too, but a run may have been started without one."""
+    lake = context.lake
+    with lake.ledger.read() as connection:
+        waiting = files.by_ids(connection, [key for key, now in status.items() if now in _WAITING])
+    for key in {version.dataset for version in waiting if awaits_scan(version)}:
+        if (scanner := scanner_of(lake.project)) and scanner.answers():
+            Intake(lake, lake.project.datasets[key], context.author).take_pending(include_held=False)
 
 
 def _status_now(connection: sa.Connection, version: Version) -> str:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from amorphic_dagster.errors import AmorphicError, SetupError, TerminalError
+from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, position
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.glue_inputs import GlueInputs
@@ -85,11 +86,14 @@ class GlueJob:
         readable = [lake.project.datasets[d.key] for d in briefing.datasets if "reads" in d.allows]
         stored = [source for d in readable for source in ([d] if d.is_stored else lake.project.stored_sources(d))]
         properties = {name: value for name, value in briefing.properties.items() if name not in _ABOUT_THE_RUN}
+        with lake.ledger.read() as connection:
+            made = [version.id for version in files.made_by(connection, briefing.producer)]
         whole = fingerprint(
             asdict(replace(briefing, run_id="", script="", properties=properties)),
             {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in self._code.items()},
             [version.id for source in stored for version in lake.live(source)],
             [lake.project.view_sql(view) for view in readable if view.is_view],
+            made,  # in case the job has since run in another way
             self.options.model_dump(),
         )
         # Secrets went into it, so it is made slow to guess at.

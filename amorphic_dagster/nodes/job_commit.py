@@ -16,7 +16,7 @@ from amorphic_dagster.lake.ledger.leases import Lease
 from amorphic_dagster.lake.ledger.outcomes import record_outcome
 from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.lake.notices import mail_rejections
-from amorphic_dagster.lake.staging import Stager, unless_all_set_aside
+from amorphic_dagster.lake.staging import Stager, unless_all_set_aside, unloaded
 from amorphic_dagster.nodes import job_outputs
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.scripting.exchange import Journal, Write
@@ -148,9 +148,7 @@ class JobCommit:
 
     def _on_hold(self, item: Staged) -> Staged:
         self.context.lake.storage.discard(*item.version.derived_locations)
-        return item.but(
-            status="pending", rows=None, table_location=None, shape=None, rows_set_aside=None, set_aside_location=None
-        )
+        return unloaded(item, status="pending")
 
     def _rejection(self, staged: list[Staged]) -> TerminalError:
         """Keep the rejected files for inspection, and drop the rest."""
@@ -207,8 +205,7 @@ class JobCommit:
             progress.finish((version.id for version in taken), self.settings)
 
     def _make_room(self, commit: Commit, target: str, effect: Effect) -> None:
-        failed = files.with_status(commit.connection, target, "failed")
-        commit.retire(version for version in failed if version.producer == self._producer and not version.retired)
+        commit.retire(job_outputs.made_good(commit.connection, self._producer, target, effect is not Effect.ADD))
         if effect is Effect.ADD:
             return
         own = job_outputs.own_output(commit.connection, self._producer, target)

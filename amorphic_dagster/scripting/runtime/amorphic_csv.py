@@ -86,7 +86,8 @@ def _columns_for(names: Sequence[str], columns: Sequence[str], source: Declared)
 
 def _text_table(source: Declared, header: bool | None, delimiter: str | None) -> pa.Table:
     """The files of a dataset that declares no columns. They must agree on theirs."""
-    delimiter, tables = delimiter or source.delimiter or ",", []
+    delimiter = delimiter or source.delimiter or ","
+    tables: list[pa.Table] = []
     for file in job_context().files(source.key):
         try:
             text = file.read_text(source.encoding).removeprefix("\ufeff")

@@ -29,7 +29,7 @@ def work(address: str, folder: Path) -> None:
     os.environ[exchange.FOLDER_VARIABLE] = str(folder)
     out, err = (_Output(name, stream, folder, secrets) for name, stream in (("out", sys.stdout), ("err", sys.stderr)))
     before = set(threading.enumerate())
-    with redirect_stdout(out), redirect_stderr(err):  # type: ignore[type-var]
+    with redirect_stdout(out), redirect_stderr(err):
         code = run_script(folder)
         _wait_for_threads(before)
     out.end_line()

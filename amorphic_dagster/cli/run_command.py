@@ -1,28 +1,40 @@
-"""`run`."""
+"""`run` and `plan`."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, print_json, project_root, say
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, print_json, project_root, say, warn
 from amorphic_dagster.cli.rendering import write_table
+from amorphic_dagster.errors import counted, listed
+
+if TYPE_CHECKING:
+    from amorphic_dagster.defs.history import RunSummary
 
 commands = typer.Typer()
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A workflow, job or schedule.")]
+PropertyOption = Annotated[list[str] | None, typer.Option("-p", "--property", metavar="K=V", help="A property.")]
+RetryFailedOption = Annotated[bool, typer.Option("--retry-failed", help="Try files that failed for good again.")]
+FullRefreshOption = Annotated[bool, typer.Option("--full-refresh", help="Forget progress, and replace output.")]
 
 
 @commands.command()
 def run(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A workflow, job or schedule.")],
-    properties: Annotated[list[str] | None, typer.Option("-p", "--property", metavar="K=V", help="A property.")] = None,
+    name: NameArgument,
+    properties: PropertyOption = None,
+    arguments: Annotated[
+        list[str] | None, typer.Option("-a", "--argument", metavar="K=V", help="An argument for the run's jobs.")
+    ] = None,
     resume: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Finish a run that failed.")] = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try files that failed for good again.")] = False,
-    full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Forget progress, and replace output.")] = False,
+    retry_failed: RetryFailedOption = False,
+    full_refresh: FullRefreshOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Refresh even if some inputs are gone.")] = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
@@ -34,19 +46,67 @@ def run(
     loaded = runnable_project(project_root(context, project))
     loaded.workflow_for(name)  # a wrong name is refused before Dagster is imported
     flags = {"retry_failed": retry_failed, "full_refresh": full_refresh, "accept_missing_inputs": yes}
-    options = {"properties": pairs("-p", properties)} | {flag: True for flag, given in flags.items() if given}
+    values = {"properties": pairs("-p", properties), "arguments": pairs("-a", arguments)}
+    options = values | {flag: True for flag, given in flags.items() if given}
     home = dagster_home(loaded)
     with _output_to_standard_error():
         from amorphic_dagster.defs.launch import launch
 
         summary = launch(loaded, home, name, options, resume)
+    show_summary(summary, as_json)
+    if summary.status != "success":
+        raise typer.Exit(1)
+
+
+@commands.command()
+def plan(
+    context: typer.Context,
+    name: NameArgument,
+    properties: PropertyOption = None,
+    retry_failed: RetryFailedOption = False,
+    full_refresh: FullRefreshOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Say what a run would process and roughly cost, without calling any service."""
+    from amorphic_dagster.lake.lake import Lake
+    from amorphic_dagster.planning.check import runnable_project
+    from amorphic_dagster.planning.plan import plan_run
+
+    options = {"properties": pairs("-p", properties), "retry_failed": retry_failed, "full_refresh": full_refresh}
+    with Lake(runnable_project(project_root(context, project))) as lake:
+        nodes = plan_run(lake, name, options)
+    unpriced = [node.node for node in nodes if node.cost_usd is None]
+    cost = sum(node.cost_usd or 0.0 for node in nodes)
+    if as_json:
+        print_json({"name": name, "cost_usd": None if unpriced else cost, "nodes": list(map(asdict, nodes))})
+        return
+    write_table(
+        ["node", "type", "files", "bytes", "calls", "cost", "note"],
+        ([n.node, n.type, len(n.files), n.bytes, n.service_calls, _dollars(n.cost_usd), n.note] for n in nodes),
+        null="?",
+    )
+    say("")
+    for node in nodes:
+        if node.files:
+            say(f"{node.node} would take {counted(len(node.files), 'file')}: {listed(node.files)}")
+    say(f"Services would cost about {_dollars(cost)}" + (f", plus those of {listed(unpriced)}." if unpriced else "."))
+
+
+def _dollars(cost: float | None) -> str | None:
+    return None if cost is None else f"${cost:,.{4 if 0 < cost < 0.01 else 2}f}"
+
+
+def show_summary(summary: "RunSummary", as_json: bool) -> None:
     if as_json:
         print_json(asdict(summary))
     else:
-        write_table(["node", "status"], summary.nodes.items())
+        rows = summary.nodes | summary.child_nodes
+        order = {name: position for position, name in enumerate(summary.nodes)}
+        write_table(["node", "status"], sorted(rows.items(), key=lambda row: order.get(row[0].split("/")[0], 0)))
         say(f"\nRun {summary.run_id}: {summary.status}")
-    if summary.status != "success":
-        raise typer.Exit(1)
+    for note in summary.notes:
+        (warn if as_json else say)(note)
 
 
 @contextmanager

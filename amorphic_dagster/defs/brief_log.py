@@ -6,6 +6,9 @@ import sys
 import dagster as dg
 
 BRIEF_LOGGER = "brief"
+# The run's summary tells of these, in the workflow's own terms.
+_STEP_LEFT_OUT = "Dependencies for step "
+_CUT_SHORT = ("DagsterExecutionInterruptedError", "KeyboardInterrupt", "ChildProcessCrashException")
 
 
 class _NodeMessages(logging.Handler):
@@ -13,13 +16,15 @@ class _NodeMessages(logging.Handler):
         meta = getattr(record, "dagster_meta", {})
         event = meta.get("dagster_event")
         if event is None:
-            print(meta.get("orig_message", record.getMessage()), file=sys.stderr, flush=True)
+            if not (message := meta.get("orig_message", record.getMessage())).startswith(_STEP_LEFT_OUT):
+                print(message, file=sys.stderr, flush=True)
         elif (
             event.is_step_failure and not event.step_failure_data.user_failure_data
         ) or event.is_resource_init_failure:
             # No node has told of this one.
             error = event.event_specific_data.error
-            print(f"{event.step_key} failed: {(error.cause or error).message.strip()}", file=sys.stderr, flush=True)
+            if error.cls_name not in _CUT_SHORT:
+                print(f"{event.step_key} failed: {(error.cause or error).message.strip()}", file=sys.stderr, flush=True)
 
 
 @dg.logger

@@ -1,33 +1,34 @@
 """Runs a workflow, job or schedule as a Dagster run, from this process."""
 
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+import yaml
 from filelock import FileLock
 
 from amorphic_dagster.defs.brief_log import BRIEF_LOGGER
-from amorphic_dagster.defs.liveness import has_live_step
+from amorphic_dagster.defs.history import RunSummary, summary_of
+from amorphic_dagster.defs.liveness import LAUNCH_TAG, RESUMES_TAG, is_going
 from amorphic_dagster.defs.names import runnable_names
-from amorphic_dagster.defs.resources import RUN_OPTIONS, default_resources, options_config
-from amorphic_dagster.defs.steps import earlier_runs
+from amorphic_dagster.defs.resources import default_resources, options_config, options_of
+from amorphic_dagster.defs.steps import related_runs
 from amorphic_dagster.defs.workflows import workflow_job
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger.outcomes import outcomes_of
-from amorphic_dagster.nodes.execution import run_properties
+from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.planning.check import runnable_project
 from amorphic_dagster.spec.project import Project
 
-
-@dataclass(frozen=True)
-class RunSummary:
-    run_id: str
-    status: str
-    properties: dict[str, str]
-    nodes: dict[str, str]
+SCHEDULE_TAG = "amorphic/schedule"
+# For commands, unless dagster.yaml says otherwise.
+_SETTINGS = {
+    # Dagster's own capture puts helper processes between a step and the terminal, which Ctrl-C ends with tracebacks.
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    # Or each step's process announces itself.
+    "python_logs": {"python_log_level": "INFO"},
+}
 
 
 def load_job(root: str, name: str, launch_id: str) -> dg.JobDefinition:
@@ -41,49 +42,53 @@ def load_job(root: str, name: str, launch_id: str) -> dg.JobDefinition:
 
 
 def open_instance(home: Path) -> dg.DagsterInstance:
+    file = home / "dagster.yaml"
+    own = (yaml.safe_load(file.read_bytes()) if file.exists() else None) or {}
     # Two processes that create Dagster's tables at once trip over each other.
     with FileLock(home / ".creating"):
-        return dg.DagsterInstance.from_config(str(home))
+        return dg.DagsterInstance.local_temp(str(home), {key: _SETTINGS[key] for key in _SETTINGS.keys() - own})
 
 
 def launch(project: Project, home: Path, name: str, options: dict[str, Any], resume: str | None = None) -> RunSummary:
-    workflow = project.workflow_for(name)
+    workflow, launch_id = project.workflow_for(name), uuid.uuid4().hex
     job = dg.build_reconstructable_job(
         __name__,
         load_job.__name__,
-        reconstructable_kwargs={"root": str(project.root), "name": workflow.name, "launch_id": uuid.uuid4().hex},
+        reconstructable_kwargs={"root": str(project.root), "name": workflow.name, "launch_id": launch_id},
     )
-    with open_instance(home) as instance, Lake(project) as lake:
+    tags = {LAUNCH_TAG: f"launch:{launch_id}"}
+    base: dict[str, Any] = {}
+    if name in project.schedules:
+        base, tags[SCHEDULE_TAG] = project.schedules[name].run_options(), name
+    with open_instance(home) as instance, Lake(project) as lake, leases.hold(lake.ledger, tags[LAUNCH_TAG]):
         config: dict[str, Any] = {}
-        base: dict[str, Any] = {"properties": project.schedules[name].properties} if name in project.schedules else {}
         reexecution = None
         if resume:
-            config = dict(_resumable(instance, lake, resume, runnable_names(project)[workflow.name]).run_config)
-            base = config.get("resources", {}).get(RUN_OPTIONS, {}).get("config", {})
-            reexecution = dg.ReexecutionOptions.from_failure(resume, instance)
-        options = base | options | {"properties": base.get("properties", {}) | options.get("properties", {})}
-        config |= options_config(**options) | {"loggers": {BRIEF_LOGGER: {}}}
-        with dg.execute_job(job, instance, run_config=config, reexecution_options=reexecution) as result:
-            run_ids = [result.run_id, *earlier_runs(instance, result.dagster_run)]
-            succeeded = result.success
-        with lake.ledger.read() as connection:
-            outcomes = {outcome.node: outcome for outcome in outcomes_of(connection, run_ids)}
-        properties = run_properties(lake, workflow, run_ids[0], options["properties"], list(outcomes.values()))
-    nodes: dict[str, str] = {}
-    for node in workflow.nodes:
-        outcome = outcomes.get(node.name)
-        nodes[node.name] = "skipped" if outcome is None else "failure" if outcome.failed else outcome.status
-    return RunSummary(run_ids[0], "success" if succeeded else "failure", properties.listing(), nodes)
+            last = _last_try(instance, lake, resume, workflow.name)
+            config = dict(last.run_config)
+            base, tags[RESUMES_TAG] = options_of(last), last.run_id
+            # Every step runs, and decides for itself whether its node is repeated.
+            reexecution = dg.ReexecutionOptions(last.run_id)
+        merged = {key: base.get(key, {}) | options.get(key, {}) for key in ("properties", "arguments")}
+        config |= options_config(**base | options | merged) | {"loggers": {BRIEF_LOGGER: {}}}
+        with dg.execute_job(job, instance, run_config=config, tags=tags, reexecution_options=reexecution) as result:
+            return summary_of(instance, lake, result.run_id)
 
 
-def _resumable(instance: dg.DagsterInstance, lake: Lake, run_id: str, job: str) -> dg.DagsterRun:
+def _last_try(instance: dg.DagsterInstance, lake: Lake, run_id: str, workflow: str) -> dg.DagsterRun:
+    """The run to go on from: the one named, or the latest that resumed it."""
+    names = runnable_names(lake.project)
+    jobs = {names[workflow], *(names[s.name] for s in lake.project.schedules.values() if s.run == workflow)}
     run = instance.get_run_by_id(run_id)
-    if run is None or run.job_name != job:
-        raise UsageError(f"'{run_id}' is not a run of {job}")
+    if run is None or run.job_name not in jobs:
+        raise UsageError(f"'{run_id}' is not a run of {workflow}; `amorphic runs {workflow}` lists them")
     if run.is_success:
         raise UsageError(f"the run {run_id} succeeded, so there is nothing to resume")
-    if not run.is_finished:
-        if has_live_step(lake, run_id):
-            raise UsageError(f"the run {run_id} is still going")
-        instance.report_run_failed(run, "The run's process has ended without finishing it.")
-    return run
+    if is_going(instance, lake, run):
+        raise UsageError(f"the run {run_id} is still going")
+    last = related_runs(instance, instance.get_run_by_id(run_id) or run)[0]
+    if last.is_success:
+        raise UsageError(f"the run {last.run_id} has finished the run {run_id}, so there is nothing to resume")
+    if last.run_id != run_id and is_going(instance, lake, last):
+        raise UsageError(f"the run {last.run_id} is resuming the run {run_id}, and is still going")
+    return last

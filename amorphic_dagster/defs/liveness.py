@@ -11,8 +11,11 @@ from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.outcomes import outcomes_of
 from amorphic_dagster.spec.workflow import Workflow
 
-# On a run that a sensor started to finish an interrupted one.
+# On a run that a sensor or `--resume` started to finish another.
 RESUMES_TAG = "amorphic/resumes"
+# On a run that a command started: the key of a lease that the command holds for as long as it lives.
+LAUNCH_TAG = "amorphic/launch"
+DIED = "The run's process has ended without finishing it."
 # Between steps no lease is held, but events come far more often than this.
 SILENCE_SECONDS = 20
 STARTUP_SECONDS = 180
@@ -33,12 +36,33 @@ def is_going(instance: dg.DagsterInstance, lake: Lake, run: dg.DagsterRun) -> bo
         return False
     if run.status == dg.DagsterRunStatus.QUEUED or has_live_step(lake, run.run_id):
         return True
+    if _seems_alive(instance, lake, run):
+        return True
+    # It may have ended in the ordinary way since it was looked up.
+    if (fresh := instance.get_run_by_id(run.run_id)) and not fresh.is_finished:
+        instance.report_run_failed(fresh, DIED)
+    return False
+
+
+def _seems_alive(instance: dg.DagsterInstance, lake: Lake, run: dg.DagsterRun) -> bool:
+    parent = instance.get_run_by_id(run.parent_run_id) if run.parent_run_id else None
+    # A re-execution from the UI copies its parent's tags.
+    if (key := run.tags.get(LAUNCH_TAG)) and not (parent and parent.tags.get(LAUNCH_TAG) == key):
+        with lake.ledger.read() as connection:
+            return leases.is_held(connection, key)
     latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
     patience = SILENCE_SECONDS if run.status == dg.DagsterRunStatus.STARTED else STARTUP_SECONDS
-    if not latest or time.time() - latest[0].timestamp < patience:
+    return not latest or time.time() - latest[0].timestamp < patience
+
+
+def is_going_by_id(instance: dg.DagsterInstance, lake: Lake, run_id: str) -> bool:
+    """Also for a run of another Dagster instance, of which only the ledger tells."""
+    if has_live_step(lake, run_id):
         return True
-    instance.report_run_failed(run, "The run's process has ended without finishing it.")
-    return False
+    if run := instance.get_run_by_id(run_id):
+        return is_going(instance, lake, run)
+    with lake.ledger.read() as connection:
+        return any(time.time() - outcome.at < SILENCE_SECONDS for outcome in outcomes_of(connection, [run_id]))
 
 
 def latest_run(instance: dg.DagsterInstance, sensor: str, job: str | None = None) -> dg.DagsterRun | None:

@@ -47,3 +47,8 @@ def open_service(resource: Any, project: Project, name: str) -> Any:
 
 def options_config(**options: Any) -> dict[str, Any]:
     return {"resources": {RUN_OPTIONS: {"config": options}}}
+
+
+def options_of(run: dg.DagsterRun) -> dict[str, Any]:
+    resources: Any = run.run_config.get("resources", {})
+    return dict(resources.get(RUN_OPTIONS, {}).get("config", {}))

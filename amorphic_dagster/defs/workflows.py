@@ -1,106 +1,134 @@
-"""Workflows as jobs, with one op for each node.
+"""Workflows as jobs, with one op for each node and a nested graph for each child workflow.
 
 Dagster has no failure edges. So every op runs once its parents have ended, however they ended, and the node itself
 decides from the ledger whether it is due.
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dagster as dg
 
 from amorphic_dagster.defs.brief_log import BRIEF_LOGGER, brief_logger
+from amorphic_dagster.defs.executors import ending_with_the_run, executor, processes_for
 from amorphic_dagster.defs.names import dagster_names, label_tags
 from amorphic_dagster.defs.node_config import config_schema, configured
+from amorphic_dagster.defs.node_reports import log_outcome, outcome_metadata
 from amorphic_dagster.defs.reporting import report
 from amorphic_dagster.defs.steps import changes_by, open_lake, resource_keys, run_of
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.ledger.commits import Author
-from amorphic_dagster.lake.ledger.outcomes import Outcome
 from amorphic_dagster.nodes.execution import execute_node
 from amorphic_dagster.planning.backend_checks import backend_findings
+from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
-_AFTER_ANY_ENDING = {"step_dependency_config": {"require_upstream_step_success": False}}
-_PRELOAD = ["dagster", "sqlalchemy", "alembic", "pyarrow.dataset", "amorphic_dagster.defs.build"]
+# The last step in a child workflow's graph, which stands for the `workflow` node itself.
+_SUM_STEP = "workflow_result"
 
 
 def workflow_job(
     project: Project, workflow: Workflow, name: str, config: Mapping[str, Any] | None = None
 ) -> dg.JobDefinition:
-    steps = dagster_names(node.name for node in workflow.nodes)
-    ops = {node.name: _node_op(project, workflow, node, f"{name}__node__{steps[node.name]}") for node in workflow.nodes}
-    dependencies: dict[Any, Any] = {
-        dg.NodeInvocation(op.name, alias=steps[node]): {
-            "after": dg.MultiDependencyDefinition([dg.DependencyDefinition(steps[parent]) for parent in parents])
-        }
-        if (parents := workflow.parents(node))
-        else {}
-        for node, op in ops.items()
-    }
-    graph = dg.GraphDefinition(name, node_defs=list(ops.values()), dependencies=dependencies)
+    processes = processes_for(project, workflow)
+    graph = _Builder(project, processes > 1).graph(name, [Place(workflow, node) for node in workflow.nodes])
     return graph.to_job(
-        description=workflow.description or f"Runs {', '.join(ops)}.",
+        description=workflow.description or f"Runs {', '.join(node.name for node in workflow.nodes)}.",
         tags=label_tags("keyword", workflow.keywords) | workflow.tags,
         config=config,
-        executor_def=_executor(project, workflow),
+        executor_def=executor(processes),
         logger_defs={"console": dg.colored_console_logger, BRIEF_LOGGER: brief_logger},
     )
 
 
-def _executor(project: Project, workflow: Workflow) -> dg.ExecutorDefinition:
-    """A process for each step costs more than most nodes do, so only work that can go side by side gets one."""
-    working = {
-        node.name: workflow.ancestors(node.name) for node in workflow.nodes if project.flow(workflow, node).producer
-    }
-    if all(a in working[b] or b in working[a] for a, b in combinations(working, 2)):
-        return dg.in_process_executor.configured(_AFTER_ANY_ENDING)
-    start = {"start_method": {"forkserver": {"preload_modules": _PRELOAD}}}
-    return dg.multiprocess_executor.configured(_AFTER_ANY_ENDING | start)
+def step_key(place: Place) -> str:
+    """The name that Dagster's events give to a node's step."""
+    names = [_step_names(level)[level.node.name] for level in place.levels]
+    return ".".join(names + [_SUM_STEP] * (place.node.type == "workflow"))
 
 
-def _node_op(project: Project, workflow: Workflow, node: Node, name: str) -> dg.OpDefinition:
-    @dg.op(
-        name=name,
-        description=node.description or type(node).__doc__,
-        ins={"after": dg.In(dg.Nothing)} if workflow.parents(node.name) else {},
-        out=dg.Out(dg.Nothing),
-        config_schema=config_schema(node),
-        required_resource_keys=resource_keys(project, node),
-        tags={"kind": node.type},
-    )
-    def run_node(context: dg.OpExecutionContext) -> Iterator[dg.Output[None]]:
-        def settings() -> Node:
-            edited = configured(node, context.op_config)
-            if lacking := [message for _, message in backend_findings(project, edited)]:
-                raise UsageError("; ".join(lacking))
-            return edited
-
-        with open_lake(context, project) as lake:
-            outcome = execute_node(run_of(context, lake, workflow, node), node, settings)
-            targets = project.flow(workflow, node).writes if outcome.status != "skipped" else ()
-            try:
-                report(lake, changes_by(lake, Author(context.run_id, node.name)), targets).log(context)
-            except Exception:  # the work is committed, and the nodes that follow must still be decided
-                context.log.exception("The assets could not be brought up to date.")
-        _log(context, outcome)
-        # The output comes first even on failure: it is what lets the failure's handlers start.
-        yield dg.Output(None, metadata={**outcome.properties, "status": outcome.status, "message": outcome.message})
-        if outcome.failed:
-            raise dg.Failure(outcome.message, allow_retries=False)
-
-    return run_node
+def _step_names(place: Place) -> dict[str, str]:
+    return dagster_names((node.name for node in place.workflow.nodes), [_SUM_STEP] if place.caller else [])
 
 
-def _log(context: dg.OpExecutionContext, outcome: Outcome) -> None:
-    if outcome.status == "skipped":
-        context.log.warning(f"{outcome.node} was skipped: {outcome.message}")
-    elif outcome.failed:
-        context.log.error(f"{outcome.node} failed: {outcome.message}")
-    elif outcome.ran_in != outcome.run_id:
-        context.log.info(f"{outcome.node} succeeded in run {outcome.ran_in}, and is not repeated")
-    else:
-        context.log.info(f"{outcome.node}: {outcome.message}")
+def _waits(place: Place) -> bool:
+    return any(level.workflow.parents(level.node.name) for level in place.levels)
+
+
+def _after(steps: list[str]) -> dict[str, Any]:
+    return {"after": dg.MultiDependencyDefinition(list(map(dg.DependencyDefinition, steps)))} if steps else {}
+
+
+@dataclass(frozen=True)
+class _Builder:
+    project: Project
+    in_own_processes: bool
+
+    def graph(self, name: str, places: list[Place]) -> dg.GraphDefinition:
+        """`places` are the nodes of one workflow."""
+        workflow, caller, steps = places[0].workflow, places[0].caller, _step_names(places[0])
+        parts: dict[str, dg.OpDefinition | dg.GraphDefinition] = {}
+        parents = {
+            steps[node.name]: [steps[parent] for parent in workflow.parents(node.name)] for node in workflow.nodes
+        }
+        for place in places:
+            step, inside = steps[place.node.name], place.inside(self.project)
+            own = f"{name}__node__{step}"
+            parts[step] = self.graph(own, inside) if inside else self.op(own, place, _waits(place))
+        mappings: dict[str, Any] = {}
+        if caller:
+            first = [step for step in parts if not parents[step] and _waits(caller)]
+            parents[_SUM_STEP] = list(parts)
+            parts[_SUM_STEP] = self.op(f"{name}__node__{_SUM_STEP}", caller, True)
+            mappings = {
+                "description": caller.node.description or f"Runs the workflow {workflow.name}.",
+                "input_mappings": [
+                    dg.InputMapping(graph_input_name="after", mapped_node_name=step, mapped_node_input_name="after")
+                    for step in first
+                ],
+                "output_mappings": [dg.OutputMapping("result", _SUM_STEP, "result")],
+            }
+        dependencies: dict[Any, Any] = {
+            dg.NodeInvocation(part.name, alias=step): _after(parents[step]) for step, part in parts.items()
+        }
+        return dg.GraphDefinition(name, node_defs=list(parts.values()), dependencies=dependencies, **mappings)
+
+    def op(self, name: str, place: Place, waits: bool) -> dg.OpDefinition:
+        project, workflow, node = self.project, place.workflow, place.node
+
+        @dg.op(
+            name=name,
+            description=node.description or type(node).__doc__,
+            ins={"after": dg.In(dg.Nothing)} if waits else {},
+            out=dg.Out(dg.Nothing),
+            config_schema=config_schema(node),
+            required_resource_keys=resource_keys(project, node),
+            tags={"kind": node.type},
+        )
+        def run_node(context: dg.OpExecutionContext) -> Iterator[dg.Output[None]]:
+            def settings() -> Node:
+                edited = configured(node, context.op_config)
+                if lacking := [message for _, message in backend_findings(project, edited)]:
+                    raise UsageError("; ".join(lacking))
+                return edited
+
+            with ending_with_the_run() if self.in_own_processes else nullcontext(), open_lake(context, project) as lake:
+                run = replace(run_of(context, lake, workflow, node), caller=place.caller)
+                outcome = execute_node(run, node, settings)
+                log_outcome(context, outcome)
+                targets = project.flow(workflow, node).writes if outcome.status != "skipped" else ()
+                try:
+                    report(lake, changes_by(lake, Author(context.run_id, place.path)), targets).log(context)
+                except Exception:  # the work is committed, and the nodes that follow must still be decided
+                    context.log.exception("The assets could not be brought up to date.")
+                metadata = outcome_metadata(run, place, outcome)
+            # The output comes first even on failure: it is what lets the failure's handlers start.
+            yield dg.Output(None, metadata=metadata)
+            if outcome.failed:
+                raise dg.Failure(outcome.message, allow_retries=False)
+
+        return run_node

@@ -1,7 +1,7 @@
 """What a node is given, and what it gives back."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,8 @@ from amorphic_dagster.lake.ledger.outcomes import NodeStatus, Outcome
 from amorphic_dagster.nodes.launching import Launcher
 from amorphic_dagster.nodes.node_logs import Stream, keep_line, log_file
 from amorphic_dagster.nodes.properties import Properties
+from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.workflow import Workflow
 
 
@@ -20,17 +22,31 @@ class Run:
 
     id: str
     lake: Lake
-    workflow: Workflow
+    workflow: Workflow  # the one that defines the node, which may be a child of the one that was started
     launcher: Launcher
     log: logging.Logger
     services: Mapping[str, Any] = field(default_factory=dict)
-    earlier: Sequence[str] = ()  # the run that this one re-executes, then that run's, and so on
+    earlier: Sequence[str] = ()  # the runs that this one goes on from, the latest first
     resuming: bool = False  # keep what succeeded in those
     properties: Mapping[str, str] = field(default_factory=dict)
     arguments: Mapping[str, str] = field(default_factory=dict)  # for its jobs, over their own and their nodes'
     retry_failed: bool = False
     full_refresh: bool = False
     accept_missing_inputs: bool = False
+    caller: Place | None = None  # the node that runs `workflow` as a child
+    is_going: Callable[[str], bool] = lambda _: True  # of another run, by its id
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a node is given, in a form that is the same in every run that gives it the same."""
+
+    settings: str = ""
+    properties: Mapping[str, str] = field(default_factory=dict)  # declared, or set by the nodes before it
+
+    def fingerprints(self, names: Iterable[str]) -> dict[str, str]:
+        """Of the properties named and, under the empty name, of the settings."""
+        return {name: fingerprint(self.properties.get(name)) for name in names} | {"": self.settings}
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,7 @@ class NodeContext:
     author: Author
     properties: Properties
     parents: list[Outcome]
+    inputs: Inputs = field(default_factory=Inputs)
 
     @property
     def lake(self) -> Lake:
@@ -58,4 +75,5 @@ class NodeResult:
 
     def outcome(self, context: NodeContext) -> Outcome:
         message = context.properties.without_secrets(self.message)
-        return Outcome(context.run.id, str(context.author.node), self.status, message, context.run.id, self.properties)
+        run_id, inputs = context.run.id, context.inputs.fingerprints(context.properties.read.copy())
+        return Outcome(run_id, str(context.author.node), self.status, message, run_id, self.properties, inputs=inputs)

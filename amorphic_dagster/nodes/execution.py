@@ -1,61 +1,66 @@
 """Takes one node of one run from its parents' outcomes to its own."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib import import_module
-from typing import Any
 
-from amorphic_dagster.errors import AmorphicError
+from amorphic_dagster.errors import AmorphicError, counted, listed
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger import changes
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_outcome
 from amorphic_dagster.nodes import joins
-from amorphic_dagster.nodes.context import NodeContext, NodeResult, Run
-from amorphic_dagster.nodes.interruptions import TimedOut, interruptible
+from amorphic_dagster.nodes.attempts import Deadline, run_node
+from amorphic_dagster.nodes.context import Inputs, NodeContext, NodeResult, Run
 from amorphic_dagster.nodes.properties import Properties
+from amorphic_dagster.nodes.resuming import settings_given, success_to_keep
+from amorphic_dagster.nodes.slots import free_slot, wait_for_slot
+from amorphic_dagster.spec.nesting import Place, places
 from amorphic_dagster.spec.nodes.base import MarkerNode, Node
-from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
+from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.workflow import Workflow
+
+STOPPED = "was stopped"
 
 
 def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = None) -> Outcome:
     """Decide, run and record. An error in the node becomes its outcome, so that its failure edges are taken.
 
-    `settings` gives the node as edited for this run; an error there is the node's too.
+    `settings` gives the node as edited for this run; an error there is the node's too. A `workflow` node is executed
+    after the nodes that it runs, and sums them up.
     """
+    place = Place(run.workflow, node, run.caller)
+    wait_for_slot(run, place.levels[0].workflow)
     with run.lake.ledger.read() as connection:
-        names = {node.name for node in run.workflow.nodes}
-        history = [outcome for outcome in outcomes_of(connection, [run.id, *run.earlier]) if outcome.node in names]
+        history = outcomes_of(connection, [run.id, *run.earlier])
+    # The assets of one run are each made by a workflow of one node, and those know nothing of each other.
+    names = [sibling.name for sibling in place.levels[0].workflow.nodes]
+    history = [o for o in history if o.node in names or o.node.partition("/")[0] in names]
     outcomes = {outcome.node: outcome for outcome in history}
-    ancestors = run.workflow.ancestors(node.name)
-    # An earlier run's failure still stands only if this run has no chance to mend it.
-    standing = [o for o in outcomes.values() if o.run_id == run.id or o.node in ancestors or not o.failed]
-    properties = run_properties(run.lake, run.workflow, run.id, dict(run.properties), standing)
-    context = NodeContext(
-        run,
-        Author(run.id, node.name),
-        replace(properties, forgiving=joins.is_behind_failure(run.workflow, node, outcomes)),
-        [outcomes[parent] for parent in run.workflow.parents(node.name) if parent in outcomes],
-    )
-    if reason := joins.reason_to_skip(run.workflow, node, outcomes):
-        outcome = NodeResult(reason, status="skipped").outcome(context)
-    elif kept := _success_to_keep(context, node, history):
-        outcome = replace(kept, run_id=run.id)
-    else:
-        outcome = _attempt(context, settings or (lambda: node)).outcome(context)
-    with run.lake.ledger.write() as connection:
-        record_outcome(connection, outcome)
-    return outcome
+    context = context_at(run, place, outcomes)
+    deadlines: list[Deadline] = []
+    for level in place.levels:
+        if reason := joins.reason_to_skip(level.workflow, level.node, level.of_siblings(outcomes)):
+            reason = reason if level is place else f"it is part of {level.path}, which was skipped"
+            return _record(context, NodeResult(reason, status="skipped").outcome(context))
+        if level is not place:
+            deadlines += Deadline.of(level.node, _enter(run, level), f"the workflow node {level.path}")
+    if isinstance(node, WorkflowNode):
+        return _record(context, _sum_up(place.inside(run.lake.project), outcomes).outcome(context))
+    try:
+        node = _with_inherited_retries(place, settings() if settings else node)
+    except AmorphicError as error:
+        return _record(context, NodeResult(str(error), status="failure").outcome(context))
+    upstream = _declared(run, place) | _set_by(o for o in outcomes.values() if place.follows(o.node))
+    context = replace(context, inputs=Inputs(settings_given(context, node, upstream), upstream))
+    if kept := success_to_keep(context, place, history):
+        return _record(context, replace(kept, run_id=run.id))
+    return _record(context, _work(context, node, deadlines).outcome(context))
 
 
 def run_properties(
     lake: Lake, workflow: Workflow, run_id: str, launched_with: dict[str, str], outcomes: list[Outcome]
 ) -> Properties:
-    given = {
-        name: value for outcome in sorted(outcomes, key=lambda o: o.at) for name, value in outcome.properties.items()
-    }
-    given |= {
+    given = _set_by(outcomes) | {
         "pipeline_execution_id": run_id,
         "workflow": workflow.name,
         "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",
@@ -66,31 +71,91 @@ def run_properties(
     return Properties(workflow.properties | launched_with, given)
 
 
-def _success_to_keep(context: NodeContext, node: Node, history: list[Outcome]) -> Outcome | None:
-    """A resumed run repeats a node that succeeded only if there is something new for it to read."""
-    attempts = [outcome for outcome in history if outcome.node == node.name and outcome.status != "skipped"]
-    if not context.run.resuming or not attempts or attempts[-1].status != "success":
-        return None
-    if isinstance(node, FileLoadValidationNode) and any(parent.ran_in == context.run.id for parent in context.parents):
-        return None
-    reads = [dataset.key for dataset in context.lake.project.flow(context.run.workflow, node).reads]
-    with context.lake.ledger.read() as connection:
-        return None if changes.has_new_files(connection, reads, attempts[-1].seq) else attempts[-1]
+def properties_at(run: Run, place: Place, outcomes: Iterable[Outcome]) -> Properties:
+    """As a node sees them. What an earlier run did at this node or after it no longer counts."""
+    root = place.levels[0].workflow
+    later = {other.path for other in places(run.lake.project, root) if other.follows(place.path)} if run.earlier else ()
+    standing = [
+        outcome
+        for outcome in outcomes
+        if outcome.run_id == run.id
+        or place.follows(outcome.node)
+        or not (outcome.failed or outcome.node == place.path or outcome.node in later)
+    ]
+    return run_properties(run.lake, root, run.id, _declared(run, place), standing)
 
 
-def _attempt(context: NodeContext, settings: Callable[[], Node]) -> NodeResult:
+def _declared(run: Run, place: Place) -> dict[str, str]:
+    """A parent's win over its child's."""
+    inner_first = [level.workflow.properties for level in reversed(place.levels)]
+    return {name: value for source in (*inner_first, run.properties) for name, value in source.items()}
+
+
+def _set_by(outcomes: Iterable[Outcome]) -> dict[str, str]:
+    return {name: value for o in sorted(outcomes, key=lambda o: o.at) for name, value in o.properties.items()}
+
+
+def context_at(run: Run, place: Place, outcomes: Mapping[str, Outcome]) -> NodeContext:
+    forgiving = any(joins.is_behind_failure(at.workflow, at.node, at.of_siblings(outcomes)) for at in place.levels)
+    siblings = place.of_siblings(outcomes)
+    return NodeContext(
+        run,
+        Author(run.id, place.path),
+        replace(properties_at(run, place, outcomes.values()), forgiving=forgiving),
+        [siblings[parent] for parent in place.workflow.parents(place.node.name) if parent in siblings],
+    )
+
+
+def _enter(run: Run, caller: Place) -> float:
+    """Start a child workflow, unless another of its nodes has. Returns when it started."""
+    wait_for_slot(run, caller.inside(run.lake.project)[0].workflow, caller.path)
+    with run.lake.ledger.write() as connection:
+        for outcome in outcomes_of(connection, [run.id]):
+            if outcome.node == caller.path:
+                return outcome.at
+        record_outcome(connection, Outcome(run.id, caller.path, "started", "", run.id))
+    return time.time()
+
+
+def _sum_up(inside: list[Place], outcomes: Mapping[str, Outcome]) -> NodeResult:
+    ended = [outcomes[place.path] for place in inside if place.path in outcomes]
+    if failed := [outcome for outcome in ended if outcome.failed or outcome.status == "started"]:
+        in_part = all(outcome.status == "partial" for outcome in failed)
+        message = f"its {'node' if len(failed) == 1 else 'nodes'} {listed(o.node for o in failed)} failed"
+        return NodeResult(message, status="partial" if in_part else "failure")
+    return NodeResult(f"{counted(sum(outcome.status == 'success' for outcome in ended), 'node')} succeeded")
+
+
+def _with_inherited_retries(place: Place, node: Node) -> Node:
+    most = max([node, *(level.node for level in place.levels[:-1])], key=lambda other: other.retries)
+    return node if most is node else node.model_copy(update=most.model_dump(include={"retries", "retry_delay_seconds"}))
+
+
+def _work(context: NodeContext, node: Node, deadlines: list[Deadline]) -> NodeResult:
+    if isinstance(node, MarkerNode):
+        return NodeResult("nothing to do")
+    if deadlines and min(deadlines).at <= time.time():
+        return NodeResult(f"not started: {min(deadlines).message}", status="failure")
+    ledger, started = context.lake.ledger, NodeResult("", status="started").outcome(context)
+    with ledger.write() as connection:
+        record_outcome(connection, started)
     try:
-        node = settings()
-        if isinstance(node, MarkerNode):
-            return NodeResult("nothing to do")
-        # Each type is the module of its name, imported only when needed.
-        run: Callable[[Any, NodeContext], NodeResult] = import_module(f"{__package__}.{node.type}").run
-        with interruptible(node.timeout and node.timeout * 60):
-            return run(node, context)
-    except TimedOut:
-        return NodeResult("timed out", status="failure")
-    except (AmorphicError, OSError) as error:
-        return NodeResult(str(error), status="failure")
-    except Exception as error:
-        context.run.log.exception("Unexpected error in %s", context.author.node)
-        return NodeResult(f"unexpected {type(error).__name__}: {error}", status="failure")
+        return run_node(context, node, deadlines)
+    except BaseException as error:
+        if not isinstance(error, Exception):
+            context.output("err", STOPPED, echo=False)
+            with ledger.write() as connection:
+                mine = (o for o in outcomes_of(connection, [started.run_id]) if o.node == started.node)
+                if next(mine).status == "started":
+                    record_outcome(connection, replace(started, message=STOPPED))
+        raise
+
+
+def _record(context: NodeContext, outcome: Outcome) -> Outcome:
+    if outcome.ran_in == outcome.run_id:
+        text = f"skipped: {outcome.message}" if outcome.status == "skipped" else outcome.message
+        context.output("err" if outcome.failed else "out", text, echo=False)
+    with context.lake.ledger.write() as connection:
+        record_outcome(connection, outcome)
+        free_slot(connection, outcome.run_id, outcome.node)
+    return outcome

@@ -50,7 +50,7 @@ def interruptible(seconds: float | None) -> Iterator[None]:
                 signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
             yield
     except BaseException:
-        # DuckDB, for one, turns what a signal handler raises into an error of its own.
+        # A library may turn what a signal handler raises into an error of its own.
         if raised:
             raise raised[-1] from None
         raise

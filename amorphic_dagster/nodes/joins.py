@@ -6,12 +6,18 @@ from amorphic_dagster.lake.ledger.outcomes import Outcome
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.workflow import Edge, Workflow
 
-_EDGES_TAKEN = {"success": {"success"}, "failure": {"failure"}, "partial": {"success", "failure"}, "skipped": set()}
-_ENDED = {"success": "succeeded", "failure": "failed", "partial": "failed in part", "skipped": "was skipped"}
+_EDGES_TAKEN = {"success": {"success"}, "failure": {"failure"}, "partial": {"success", "failure"}}
+_ENDED = {
+    "success": "succeeded",
+    "failure": "failed",
+    "partial": "failed in part",
+    "skipped": "was skipped",
+    "started": "did not end",
+}
 
 
 def is_taken(edge: Edge, outcomes: Mapping[str, Outcome]) -> bool:
-    return edge.parent in outcomes and edge.kind in _EDGES_TAKEN[outcomes[edge.parent].status]
+    return edge.parent in outcomes and edge.kind in _EDGES_TAKEN.get(outcomes[edge.parent].status, ())
 
 
 def reason_to_skip(workflow: Workflow, node: Node, outcomes: Mapping[str, Outcome]) -> str | None:

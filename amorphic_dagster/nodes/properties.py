@@ -18,12 +18,17 @@ class Properties:
     declared: Mapping[str, str]  # from definitions and the launch; these may refer to the environment
     given: Mapping[str, str]  # from the run and its nodes; always plain text
     forgiving: bool = False  # behind a failure edge, where an alert matters more than a gap in it
+    read: set[str] = field(default_factory=set)  # the names asked for so far
     _secrets: dict[str, str] = field(default_factory=dict)  # from each value to what is shown in its place
 
     def __contains__(self, name: str) -> bool:
         return name in self.given or name in self.declared
 
     def get(self, name: str) -> str:
+        self.read.add(name)
+        return self._value(name)
+
+    def _value(self, name: str) -> str:
         if name in self.given:
             return self.given[name]
         if name in self.declared:
@@ -34,7 +39,7 @@ class Properties:
         raise TerminalError(f"the property '{name}' is not set; {suggest(name, self.listing())}")
 
     def values(self) -> dict[str, str]:
-        return {name: self.get(name) for name in self.listing()}
+        return {name: self._value(name) for name in self.listing()}
 
     def listing(self) -> dict[str, str]:
         """Safe to show: references to the environment stay references."""

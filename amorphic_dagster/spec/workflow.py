@@ -38,6 +38,8 @@ class Workflow(Model):
     keywords: Texts = ()
     tags: dict[str, str] = Field(default_factory=dict)
     properties: dict[str, str] = Field(default_factory=dict)
+    max_concurrent_runs: int | None = Field(default=None, ge=1)
+    max_parallel_nodes: int = Field(default=8, ge=1, le=64)
     nodes: tuple[SerializeAsAny[Node], ...] = ()
     graph: dict[str, Exits] = Field(default_factory=dict)
 
@@ -50,8 +52,15 @@ class Workflow(Model):
             for child in dict.fromkeys(getattr(exits, kind))
         )
 
+    @cached_property
+    def _edges_by_child(self) -> dict[str, list[Edge]]:
+        found: dict[str, list[Edge]] = {}
+        for edge in self.edges:
+            found.setdefault(edge.child, []).append(edge)
+        return found
+
     def edges_into(self, node: str) -> list[Edge]:
-        return [edge for edge in self.edges if edge.child == node]
+        return list(self._edges_by_child.get(node, ()))
 
     def parents(self, node: str) -> list[str]:
         return list(dict.fromkeys(edge.parent for edge in self.edges_into(node)))
@@ -77,8 +86,9 @@ class Workflow(Model):
             seen[name] += 1
             if name and seen[name] > 1:
                 yield ("nodes", position, "name"), f"another node is already named '{name}'"
-        for parent in self.graph:
-            if parent not in seen:
+        for parent, exits in self.graph.items():
+            # An entry with no edge changes nothing, and Amorphic's sample payloads have a stray one.
+            if parent not in seen and (exits.success or exits.failure):
                 yield ("graph", parent), f"'{parent}' is not a node of this workflow; {suggest(parent, seen)}"
         for edge in self.edges:
             if edge.child not in seen:

@@ -1,5 +1,14 @@
 """The `workflow` node's settings."""
 
-from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.base import Node, Resource
 
-TYPES: dict[str, type[Node]] = {}
+
+class WorkflowNode(Node):
+    """Runs another workflow inside this run. Its `timeout` is for the whole of it, and its `retries` for each node."""
+
+    FIXED = (*Node.model_fields, "resource")
+
+    resource: Resource
+
+
+TYPES: dict[str, type[Node]] = {"workflow": WorkflowNode}

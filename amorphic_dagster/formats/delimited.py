@@ -22,7 +22,7 @@ import pyarrow.csv
 from amorphic_dagster.errors import BadFile, counted, shown
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions, conventions_of
-from amorphic_dagster.formats.delimited_layout import Layout, find_layout
+from amorphic_dagster.formats.delimited_layout import Layout, find_layout, narrow_lines
 from amorphic_dagster.formats.grid_rows import data_batches
 from amorphic_dagster.formats.limits import BATCH_CHARACTERS, HEADER_WITHIN_LINES, LONGEST_CELL, LONGEST_LINE
 from amorphic_dagster.formats.text_files import TextFile, count_line_ends
@@ -180,7 +180,8 @@ def _read_plain(block: str, layout: Layout, first_line: int, count: int) -> _Row
 
 def _read_strictly(block: str, rest: _Stream, layout: Layout, first_line: int, count: int) -> tuple[_Rows, int]:
     """Reads on into `rest` if the block ends inside quotes. Also returns how many lines were read."""
-    source = chain(io.StringIO(block, newline=""), _lines(rest, first_line + count))
+    source: Iterator[str] = chain(io.StringIO(block, newline=""), _lines(rest, first_line + count))
+    source = narrow_lines(source, layout.delimiter, first_line)
     reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
     rows, lines = [], []
     while reader.line_num < count:

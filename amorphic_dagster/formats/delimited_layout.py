@@ -2,14 +2,16 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from amorphic_dagster.errors import BadFile, shown
 from amorphic_dagster.formats.grid_header import Record, bind_header, find_header, refuse_header_as_data
+from amorphic_dagster.formats.limits import MOST_FIELDS, MOST_VALUES, has_too_many_values
 from amorphic_dagster.spec.dataset import Dataset
 
 SEPARATORS = ",;\t|"
+_QUOTED = re.compile(r'"[^"]*"?')
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\s]*')
 
 
@@ -36,7 +38,7 @@ def find_layout(lines: list[str], dataset: Dataset, supplied: Collection[str]) -
     separators, lines = separators_and_lines(lines, dataset.file_type, dataset.delimiter)
     if not dataset.has_header:
         return _by_position(lines, separators, dataset)
-    headers = {mark: header for mark in separators if (header := find_header(records(lines, mark), dataset))}
+    headers = {mark: found for mark in separators if (found := find_header(records(lines, mark), dataset))}
     if not headers:
         first = next((line for line in lines if line.strip()), "")
         raise BadFile(
@@ -59,9 +61,16 @@ def _is_padded(line: str, delimiter: str) -> bool:
     return all(field.startswith(" ") for field in line.rstrip().rstrip(delimiter).split(delimiter)[1:])
 
 
+def narrow_lines(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[str]:
+    for number, line in enumerate(lines, first_line):
+        if len(line) >= MOST_VALUES and has_too_many_values(line, delimiter, _QUOTED):
+            raise BadFile(f"line {number} has more than the limit of {MOST_FIELDS:,} columns")
+        yield line
+
+
 def records(lines: list[str], delimiter: str) -> Iterator[Record]:
     """The rows that are not empty."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    reader = csv.reader(narrow_lines(lines, delimiter, 1), delimiter=delimiter, skipinitialspace=delimiter != " ")
     start = 1
     for fields in reader:
         record = Record(fields, start, reader.line_num)

@@ -8,8 +8,8 @@ from amorphic_dagster.errors import BadFile, listed, shown
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions
 from amorphic_dagster.formats.headers import bind_names, match_names
-from amorphic_dagster.formats.json_records import JsonRecords, nested_text
-from amorphic_dagster.formats.limits import BATCH_CELLS, BATCH_CHARACTERS, LONGEST_LINE, check_width
+from amorphic_dagster.formats.json_records import WHERE_ROWS_GO, JsonRecords, nested_text
+from amorphic_dagster.formats.limits import BATCH_CELLS, BATCH_CHARACTERS, check_width
 from amorphic_dagster.formats.literals import Cell, cells_to_array
 from amorphic_dagster.formats.text_files import TextFile
 from amorphic_dagster.spec.dataset import Dataset
@@ -24,7 +24,7 @@ class JsonFile:
     dataset: Dataset
     conventions: Conventions
     supplied: Collection[str] = ()
-    longest_record: float = LONGEST_LINE
+    is_ours: bool = False
 
     def batches(self) -> Iterator[RawBatch]:
         most_rows = BATCH_CELLS // len(self.dataset.table_columns)
@@ -33,7 +33,7 @@ class JsonFile:
         lines: list[int] = []
         characters = 0
         with self.text.open() as stream:
-            for record, line, length in JsonRecords(stream, self.longest_record):
+            for record, line, length in JsonRecords(stream, self.is_ours):
                 if (keys := tuple(record)) not in shapes:
                     if len(shapes) >= _SHAPES_KEPT:
                         shapes.clear()
@@ -52,8 +52,7 @@ class JsonFile:
             check_width(len(keys))
             if keys and not any(match_names(keys, self.dataset)):
                 raise BadFile(
-                    f"none of the keys {listed(map(shown, keys))} is a column of {self.dataset.ref}; "
-                    "the rows must be the items of an array at the top, or one object on each line"
+                    f"none of the keys {listed(map(shown, keys))} is a column of {self.dataset.ref}; {WHERE_ROWS_GO}"
                 )
             if self.dataset.extra_columns == "reject" and not all(key.strip() for key in keys):
                 raise BadFile("a key is blank; name it, or set `extra_columns: ignore`")

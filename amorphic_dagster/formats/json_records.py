@@ -7,9 +7,11 @@ from itertools import pairwise
 from typing import Any, TextIO
 
 from amorphic_dagster.errors import BadFile, shown
-from amorphic_dagster.formats.limits import DEEPEST_NESTING, LONGEST_LINE
+from amorphic_dagster.formats.limits import DEEPEST_NESTING, LONGEST_LINE, MOST_VALUES, has_too_many_values
 
 READ_CHARACTERS = 2**20
+WHERE_ROWS_GO = "the rows must be the items of an array at the top, or one object on each line"
+_QUOTED = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 # The decoder points at the start of a word or escape that is cut off, and none is longer than this.
 _LONGEST_TOKEN = 16
@@ -32,8 +34,8 @@ _DECODER = json.JSONDecoder(
 
 
 class JsonRecords:
-    def __init__(self, stream: TextIO, longest: float = LONGEST_LINE) -> None:
-        self._stream, self._longest = stream, longest
+    def __init__(self, stream: TextIO, is_ours: bool = False) -> None:
+        self._stream, self._is_ours = stream, is_ours  # what we wrote has no limit
         self._text, self._position, self._line = "", 0, 1
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], int, int]]:
@@ -62,7 +64,7 @@ class JsonRecords:
             raise self._expected('an object, such as {"id": 1}')
         record, end = self._decode()
         line, length = self._line, end - self._position
-        self._check_length(length)
+        self._check_size(end)
         self._advance(end)
         return record, line, length
 
@@ -94,17 +96,21 @@ class JsonRecords:
 
     def _read_more(self) -> bool:
         rest = self._text[self._position :]
-        self._check_length(len(rest))
-        more = self._stream.read(int(max(READ_CHARACTERS, min(3 * len(rest), self._longest + 1 - len(rest)))))
+        self._check_size(len(self._text))
+        more = self._stream.read(max(READ_CHARACTERS, min(len(rest), LONGEST_LINE // 4)))
         self._text, self._position = rest + more, 0
         return bool(more)
 
-    def _check_length(self, length: int) -> None:
-        if length > self._longest:
-            raise BadFile(
-                f"line {self._line}: a record is longer than the limit of {self._longest:,} characters; "
-                "the rows must be the items of an array at the top, or one object on each line"
-            )
+    def _check_size(self, end: int) -> None:
+        if self._is_ours or end - self._position < MOST_VALUES:
+            return
+        if end - self._position > LONGEST_LINE:
+            fault = f"is longer than the limit of {LONGEST_LINE:,} characters"
+        elif has_too_many_values(self._text[self._position : end], ",", _QUOTED):
+            fault = f"holds more than the limit of {MOST_VALUES:,} values"
+        else:
+            return
+        raise BadFile(f"line {self._line}: a record {fault}; {WHERE_ROWS_GO}")
 
     def _expected(self, what: str) -> BadFile:
         found = self._text[self._position : self._position + 40].partition("\n")[0]

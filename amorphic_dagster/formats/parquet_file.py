@@ -155,6 +155,10 @@ def _row_lengths(batch: pa.RecordBatch) -> pa.Array:
 def _plain(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        return values.cast(
+            pa.timestamp(values.type.unit, "UTC")
+        )  # the zone only says how to show it, and may be unknown
     if values.type == pa.uuid():
         return pa.array([value and str(uuid.UUID(bytes=value)) for value in values.storage.to_pylist()], pa.string())
     if isinstance(values, pa.ExtensionArray):

@@ -1,7 +1,6 @@
 """Reads back the original that was written for a job's rows. Its spelling is fixed, so no reading key applies."""
 
 import csv
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -36,7 +35,7 @@ def open_rendering(path: Path, dataset: Dataset, supplied: Collection[str]) -> R
     if kind == "parquet":
         return ParquetRows(path, dataset, conventions, supplied, is_ours=True)
     if head_of(path).startswith((b"{", b"[")):
-        return JsonFile(TextFile(path, "json", "utf-8"), dataset, conventions, supplied, longest_record=math.inf)
+        return JsonFile(TextFile(path, "json", "utf-8"), dataset, conventions, supplied, is_ours=True)
     return _GridRendering(path, dataset, conventions, supplied, is_workbook=kind == "xlsx")
 
 

@@ -50,6 +50,8 @@ def oversized_files():
     yield "bomb.csv", gzip.compress(b"v\n" * MEGABYTE) * 2000, "unpacks to more than"
     yield "cell.json", b'{"v": "' + cell + b'"}', "longer than the limit"
     yield "line.json", b'{"v": "' + cell * 3, "a record is longer than the limit"
+    yield "fields.csv", b"v\n" + b"ab," * 10_000_000, "line 2 has more than the limit"
+    yield "values.json", b'{"v": [' + b"[]," * 10_000_000, "limit of 1,000,000 values"
     yield "deep.json", b'{"v": ' + b"[" * MEGABYTE, "nested deeper"
     yield "nested.json", b'{"v": ' + b"[" * 101 + b"]" * 101 + b"}", "nested deeper"
     yield "columns.json", json.dumps(dict.fromkeys(range(20_000))).encode(), "limit of 16,384 columns"
@@ -81,6 +83,10 @@ def test_files_at_the_limits_load(tmp_path):
     assert read(path, dataset(columns)) == [(1,) * 1600]
     path.write_text("v\n" + "x" * LONGEST_CELL)
     assert len(read(path, dataset({"v": "text"}))[0][0]) == LONGEST_CELL
+    commas = "a," * 1_500_000
+    for file_type, content in {"csv": f'v\n"{commas}"', "json": f'{{"v": "{commas}"}}'}.items():
+        path.write_text(content)
+        assert read(path, dataset({"v": "text"}, file_type=file_type)) == [(commas,)]
     nested = "[" * DEEPEST_NESTING + "]" * DEEPEST_NESTING
     path.write_text(f'{{"v": {nested}}}')
     assert read(path, dataset({"v": "text"}, file_type="json")) == [(nested,)]

@@ -40,6 +40,7 @@ def test_year_9999_in_an_int96_timestamp_stays_9999(project):
         ("varchar", ["", None, "00420"], ["", None, "00420"]),
         ("varchar", pa.array(["a", "b", "a"]).dictionary_encode(), ["a", "b", "a"]),
         ("varchar", pa.array([uuid.UUID(int=1).bytes], pa.uuid()), [str(uuid.UUID(int=1))]),
+        ("varchar", pa.array([0], pa.timestamp("ms", "Nowhere/X")), ["1970-01-01 00:00:00.000Z"]),
         ("integer", [12.0], [12]),
         ("decimal(38,0)", pa.array([2**64 - 1], pa.uint64()), [str(2**64 - 1)]),
         ("date", ["13/04/2024", "03/04/2024"], ["2024-04-13", "2024-04-03"]),

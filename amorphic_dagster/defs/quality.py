@@ -67,6 +67,11 @@ def _evaluation(dataset: Dataset, item: Health) -> dg.AssetCheckEvaluation:
     return dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item))
 
 
+def _checks_for_a_run(dataset: Dataset) -> set[str]:
+    """Freshness is left to the sensor: a run's older answer could otherwise be reported after its newer one."""
+    return {name for name, _ in rule_checks(dataset)} - {rule.check for rule in dataset.rules if rule.freshness}
+
+
 def _rules_job(project: Project) -> dg.JobDefinition:
     @dg.op(
         name=f"{QUALITY_SENSOR}__op",
@@ -78,7 +83,7 @@ def _rules_job(project: Project) -> dg.JobDefinition:
     def evaluate(context: dg.OpExecutionContext) -> None:
         with open_lake(context, project) as lake:
             for dataset in map(project.dataset, context.op_config["datasets"] or project.datasets):
-                for item in evaluate_rules(lake, dataset):
+                for item in evaluate_rules(lake, dataset, _checks_for_a_run(dataset)):
                     context.log_event(_evaluation(dataset, item))  # type: ignore[arg-type]
 
     @dg.job(name=QUALITY_SENSOR, description=evaluate.description, executor_def=dg.in_process_executor)
@@ -162,9 +167,7 @@ def _freshness_changes(lake: Lake, ruled: list[Dataset], cursor: _Cursor) -> Ite
 def _rules_due(lake: Lake, ruled: list[Dataset], cursor: _Cursor) -> dict[str, str]:
     with lake.ledger.read() as connection:
         states = {
-            dataset.key: _state(connection, lake.project, dataset)
-            for dataset in ruled
-            if len(rule_checks(dataset)) > sum(bool(rule.freshness) for rule in dataset.rules)
+            dataset.key: _state(connection, lake.project, dataset) for dataset in ruled if _checks_for_a_run(dataset)
         }
     return {key: state for key, state in states.items() if cursor.evaluated.get(key) != state}
 

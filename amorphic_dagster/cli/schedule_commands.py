@@ -1,5 +1,165 @@
-"""Schedules."""
+"""`next`, and `schedule list`, `enable`, `disable` and `history`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, print_json, project_root, say, warn
+from amorphic_dagster.cli.rendering import write_table
+from amorphic_dagster.errors import UsageError, shown, suggest
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+    from amorphic_dagster.spec.project import Project
+    from amorphic_dagster.spec.schedule import Schedule
+
+ScheduleArgument = Annotated[str, typer.Argument(metavar="SCHEDULE")]
+
 commands = typer.Typer()
+schedule_commands = typer.Typer(
+    no_args_is_help=True, help="List schedules, turn them on and off, and see their runs. `run SCHEDULE` runs one now."
+)
+commands.add_typer(schedule_commands, name="schedule")
+
+
+@commands.command("next")
+def next_times(
+    context: typer.Context,
+    name: ScheduleArgument,
+    after: Annotated[
+        str | None, typer.Option(metavar="TIME", help="As 2026-01-05T09:00:00Z; UTC if no offset. Default: now.")
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many.")] = 5,
+    project: ProjectOption = None,
+) -> None:
+    """Print a schedule's coming fire times, in UTC."""
+    _, schedule = _find(context, project, name)
+    if not schedule.expression:
+        raise UsageError(f"'{name}' has no `expression`, and so no fire times; its trigger is: {schedule.trigger}")
+    printed = 0
+    for moment in islice(schedule.fire_times(_moment(after)), min(count, 2**31)):
+        say(_utc(moment))
+        printed += 1
+    if printed < count:
+        warn(f"{schedule.expression} has no {'more ' if printed else 'coming '}fire times.")
+
+
+@schedule_commands.command("list")
+def list_schedules(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """List the schedules, whether each is on, its next fire time and its last run."""
+    from amorphic_dagster.defs.schedule_switches import is_on
+
+    loaded, rows = _load(context, project), []
+    with _instance(loaded) as (instance, _):
+        for schedule in loaded.schedules.values():
+            on = is_on(instance, loaded, schedule)
+            due = next(schedule.fire_times(datetime.now(UTC)), None) if on else None
+            last = next(iter(_history(instance, loaded, schedule, 1)), {})
+            state = "manual" if schedule.is_on_demand else "on" if on else "off"
+            started, status = last.get("started"), last.get("status")
+            rows.append([schedule.name, schedule.run, schedule.trigger, state, due and _utc(due), started, status])
+    columns = ["name", "run", "trigger", "state", "next", "last_run", "last_status"]
+    _print(columns, [dict(zip(columns, row, strict=True)) for row in rows], as_json)
+
+
+@schedule_commands.command()
+def enable(context: typer.Context, name: ScheduleArgument, project: ProjectOption = None) -> None:
+    """Turn a schedule on. This is the switch in Dagster's UI."""
+    _switch(*_find(context, project, name), on=True)
+
+
+@schedule_commands.command()
+def disable(context: typer.Context, name: ScheduleArgument, project: ProjectOption = None) -> None:
+    """Turn a schedule off. A run that is going is left to finish."""
+    _switch(*_find(context, project, name), on=False)
+
+
+@schedule_commands.command()
+def history(
+    context: typer.Context,
+    name: ScheduleArgument,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many runs.")] = 20,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """List a schedule's runs, newest first."""
+    loaded, schedule = _find(context, project, name)
+    with _instance(loaded) as (instance, _):
+        rows = _history(instance, loaded, schedule, limit)
+    _print(["run_id", "status", "started", "seconds", "started_by"], rows, as_json)
+
+
+def _load(context: typer.Context, given: Path | None) -> "Project":
+    from amorphic_dagster.spec.loader import load_project
+
+    return load_project(project_root(context, given))
+
+
+def _find(context: typer.Context, given: Path | None, name: str) -> tuple["Project", "Schedule"]:
+    project = _load(context, given)
+    if name not in project.schedules:
+        raise UsageError(f"'{name}' is not a schedule; {suggest(name, project.schedules)}")
+    return project, project.schedules[name]
+
+
+@contextmanager
+def _instance(project: "Project") -> Iterator[tuple["dg.DagsterInstance", Path]]:
+    from amorphic_dagster.defs.launch import open_instance
+    from amorphic_dagster.examples.scaffold import dagster_home
+
+    with open_instance(home := dagster_home(project)) as instance:
+        yield instance, home
+
+
+def _switch(project: "Project", schedule: "Schedule", on: bool) -> None:
+    if schedule.is_on_demand:
+        raise UsageError(f"'{schedule.name}' has no trigger to turn on or off; it runs only by `amorphic run`")
+    from amorphic_dagster.defs.schedule_switches import switch
+
+    with _instance(project) as (instance, home):
+        switch(instance, home, project, schedule, on)
+    say(f"{schedule.name} is {'on' if on else 'off'}.")
+
+
+def _history(
+    instance: "dg.DagsterInstance", project: "Project", schedule: "Schedule", limit: int
+) -> list[dict[str, Any]]:
+    from amorphic_dagster.defs.schedule_runs import settled_runs_of, was_triggered
+
+    return [
+        {
+            "run_id": record.dagster_run.run_id,
+            "status": record.dagster_run.status.value.lower(),
+            "started": _utc(datetime.fromtimestamp(record.start_time, UTC)) if record.start_time else None,
+            "seconds": round(record.end_time - record.start_time, 1) if record.start_time and record.end_time else None,
+            "started_by": "trigger" if was_triggered(record.dagster_run) else "hand",
+        }
+        for record in settled_runs_of(instance, project, schedule, limit)
+    ]
+
+
+def _print(columns: list[str], rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        write_table(columns, [["" if value is None else value for value in row.values()] for row in rows])
+
+
+def _moment(text: str | None) -> datetime:
+    try:
+        moment = datetime.now(UTC) if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        moment = datetime.min
+    if not 1900 <= moment.year <= 9000:
+        raise UsageError(f"--after takes a time such as 2026-01-05T09:00:00Z, not {shown(str(text))}")
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def _utc(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

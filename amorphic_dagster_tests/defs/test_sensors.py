@@ -1,77 +1,14 @@
 import time
 
-import dagster as dg
 import pytest
 
 from amorphic_dagster import build_definitions
-from amorphic_dagster.defs import liveness
 from amorphic_dagster.errors import SetupError, TransientError
 from amorphic_dagster.examples.text_pdf import text_pdf
 from amorphic_dagster.lake.ledger import progress
+from amorphic_dagster_tests.defs.daemon import Daemon
 
 TABLE = {"id": "integer"}
-
-
-class Daemon:
-    """Ticks sensors and runs what they ask for, as Dagster's daemon does."""
-
-    def __init__(self, project, instance, **resources):
-        self.defs, self.instance = build_definitions(project.root, resources), instance
-        self.cursors, self.run_keys = {}, set()
-
-    def tick(self, name):
-        repository = self.defs.get_repository_def()
-        with dg.build_sensor_context(
-            self.instance, self.cursors.get(name), repository_def=repository, resources=self.defs.resources
-        ) as context:
-            tick = self.defs.resolve_sensor_def(name).evaluate_tick(context)
-        self.cursors[name] = tick.cursor
-        return tick
-
-    def runs(self, name):
-        results = []
-        for request in self.tick(name).run_requests:
-            if request.run_key is None or request.run_key not in self.run_keys:
-                self.run_keys.add(request.run_key)
-                job = self.defs.resolve_job_def(request.job_name or self.defs.resolve_sensor_def(name).job_name)
-                results.append(
-                    job.execute_in_process(request.run_config, self.instance, raise_on_error=False, tags=request.tags)
-                )
-        return results
-
-
-def test_a_dropped_file_reaches_the_output_once(project, instance):
-    project.dataset("d.a", TABLE)
-    project.dataset("d.b", TABLE)
-    project.sql_job("copy", "select id + $add::int id from d.a", reads=["d.a"], writes=["d.b"], write_mode="append")
-    project.define("schedules", "arrivals", run="copy", on_new_files=["d.a", "d.b"], properties={"add": "10"})
-    daemon = Daemon(project, instance)
-    assert daemon.runs("landing_zones") == daemon.runs("arrivals") == []
-    project.drop("d.a", "a.csv", "id\n1\n")
-    project.drop("d.typo", "a.csv", "id\n1\n")
-    for _ in range(3):
-        daemon.runs("landing_zones")
-        daemon.runs("arrivals")
-    assert project.column("from d.b") == [11]
-    assert "d/typo/a.csv" in daemon.tick("landing_zones").skip_message
-    project.upload("d.a", "bad.csv", "id\nx\n", code=1)
-    assert daemon.runs("arrivals") == []
-
-
-def test_a_run_whose_process_died_is_finished_by_the_sensor(project, instance, monkeypatch):
-    project.dataset("d.a", TABLE)
-    project.workflow("w", {"name": "n", "type": "start_node"})
-    project.define("schedules", "arrivals", run="w", on_new_files=["d.a"])
-    project.upload("d.a", "a.csv", "id\n1\n")
-    daemon = Daemon(project, instance)
-    (request,) = daemon.tick("arrivals").run_requests
-    dead = instance.create_run_for_job(
-        daemon.defs.resolve_job_def("w"), tags=request.tags, status=dg.DagsterRunStatus.STARTED
-    )
-    instance.report_engine_event("started", dead)
-    assert daemon.runs("arrivals") == []
-    monkeypatch.setattr(liveness, "SILENCE_SECONDS", 0)
-    assert [run.success for _ in range(3) for run in daemon.runs("arrivals")] == [True]
 
 
 def test_a_reload_waits_for_its_marker(project, instance):

@@ -15,8 +15,8 @@ from amorphic_dagster.defs.schedule_runs import (
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.schedule import Schedule
 
-_EVENTS = {"success": [dg.DagsterEventType.RUN_SUCCESS], "failure": [dg.DagsterEventType.RUN_FAILURE]}
-_EVENTS["any"] = _EVENTS["success"] + _EVENTS["failure"]
+_STATUSES = {"success": [dg.DagsterRunStatus.SUCCESS], "failure": [dg.DagsterRunStatus.FAILURE]}
+_STATUSES["any"] = _STATUSES["success"] + _STATUSES["failure"]
 
 
 def follower_sensor(project: Project, schedule: Schedule, name: str, job: dg.JobDefinition) -> dg.SensorDefinition:
@@ -36,16 +36,18 @@ def follower_sensor(project: Project, schedule: Schedule, name: str, job: dg.Job
         if ending is None or ending.run_id == seen:
             return dg.SkipReason(f"Waiting for {schedule.trigger}.")
         # A new schedule does not act on history that a later run of either workflow has overtaken.
-        if is_first_tick and (latest := _latest_ending(instance, upstream + own, "any")) and latest != ending:
+        latest = _latest_ending(instance, upstream + own, "any") if is_first_tick else None
+        if latest and latest.run_id != ending.run_id:
             return dg.SkipReason(f"Waiting for {schedule.trigger}.")
-        status = "success" if ending.dagster_event_type in _EVENTS["success"] else "failure"
+        status = "success" if ending.is_success else "failure"
         properties = {"upstream_run_id": ending.run_id, "upstream_status": status}
         return run_request(schedule, f"after {ending.run_id}", properties=properties)
 
     return dg.sensor(**sensor_settings(schedule, name, job))(tick)
 
 
-def _latest_ending(instance: dg.DagsterInstance, jobs: list[str], status: str) -> dg.EventLogEntry | None:
-    filters = (dg.RunStatusChangeRecordsFilter(event, job_names=jobs) for event in _EVENTS[status])
-    records = [record for wanted in filters for record in instance.fetch_run_status_changes(wanted, 1).records]
-    return max(records, key=lambda record: record.timestamp).event_log_entry if records else None
+def _latest_ending(instance: dg.DagsterInstance, jobs: list[str], status: str) -> dg.DagsterRun | None:
+    # Not by `fetch_run_status_changes`, which ignores its `job_names` on SQLite.
+    filters = (dg.RunsFilter(job_name=job, statuses=_STATUSES[status]) for job in jobs)
+    records = [record for wanted in filters for record in instance.get_run_records(wanted, 1, order_by="end_time")]
+    return max(records, key=lambda record: record.end_time or 0).dagster_run if records else None

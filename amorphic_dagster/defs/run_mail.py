@@ -75,7 +75,7 @@ class _Post:
         """Returns whether some is left for another try."""
         tags = {SCHEDULE_TAG: schedules}
         if unfinished := self.instance.get_runs(dg.RunsFilter(tags=tags, statuses=UNFINISHED)):
-            with suppress(AmorphicError), self.open_lake() as lake:
+            with suppress(AmorphicError, OSError), self.open_lake() as lake:
                 for run in unfinished:
                     is_going(self.instance, lake, run)  # one that died ends here, as a failure
         ended = dg.RunsFilter(tags=tags, statuses=_REPORTED, updated_after=datetime.fromtimestamp(since, UTC))

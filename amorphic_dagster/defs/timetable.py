@@ -24,7 +24,7 @@ def timed_schedule(project: Project, schedule: Schedule, name: str, job: dg.JobD
             return dg.SkipReason(f"Not due until {due:%Y-%m-%dT%H:%M:%SZ}." if due else "It has no more fire times.")
         if instance and runs_of(instance, schedule, 1, unfinished=True):
             # Without the ledger the run will fail, which unlike a failed tick is mailed.
-            with suppress(AmorphicError), getattr(context.resources, LAKE).open(project) as lake:
+            with suppress(AmorphicError, OSError), getattr(context.resources, LAKE).open(project) as lake:
                 if has_going_run(instance, lake, schedule):
                     return dg.SkipReason(STILL_GOING)
         return run_request(schedule, due.isoformat())

@@ -37,7 +37,8 @@ def mails_owed(project: Project, open_lake: Callable[[], Lake], run: EndedRun, l
             with lake.ledger.read() as connection:
                 outcomes = {outcome.node: outcome for outcome in outcomes_of(connection, run.ids)}
             reached = {node.name: already_reached(lake, run.ids, node.name) for node in nodes}
-    except AmorphicError:  # which may be why the run failed
+    except Exception as error:  # whatever it is, it may be why the run failed
+        log.warning(f"The mail about run {run.ids[0]} goes without what the ledger knows: {error}")
         outcomes, reached = {}, {}
     properties = _properties(project, workflow, run, outcomes)
     notice = _notice(run, workflow, outcomes, properties)

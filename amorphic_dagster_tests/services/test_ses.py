@@ -63,7 +63,7 @@ def send(replies, recipients=1):
         ([(500, "InternalFailure")], TransientError),
         ([(400, "MessageRejected")], TerminalError),
         ([(400, "AccountSuspendedException")], SetupError),
-        ([(400, "LimitExceededException")] * 5, TransientError),
+        ([(400, "LimitExceededException")] * 6, TransientError),
     ],
 )
 def test_only_a_call_that_surely_sent_nothing_is_repeated(monkeypatch, replies, kind):

@@ -28,4 +28,4 @@ def mailing_the_end(root: Path, name: str) -> Iterator[None]:
             mail_failure_to_start(project, project.schedules[name], str(error))
         raise
     with open_instance(dagster_home(project)) as instance:
-        mail_ended_runs(instance, project, name)
+        mail_ended_runs(instance, project, project.schedules[name])

@@ -5,11 +5,10 @@ import time
 import dagster as dg
 
 from amorphic_dagster.defs.liveness import RESUMES_TAG, is_going, latest_run, was_cut_short
-from amorphic_dagster.defs.resources import LAKE
+from amorphic_dagster.defs.resources import LAKE, options_of
 from amorphic_dagster.defs.schedule_runs import (
     has_going_run,
     job_names,
-    options_of,
     run_request,
     sensor_settings,
 )
@@ -19,6 +18,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes
 from amorphic_dagster.lake.ledger.arrivals import Arrivals, arrivals
 from amorphic_dagster.lake.ledger.outcomes import outcomes_of
+from amorphic_dagster.spec.nesting import places
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.schedule import Schedule
 
@@ -31,7 +31,7 @@ def arrival_sensor(project: Project, schedule: Schedule, name: str, job: dg.JobD
     workflow = project.workflow_for(schedule.run)
     watched = [project.dataset(reference).key for reference in schedule.on_new_files]
     # A workflow that writes what it watches must not start itself for ever.
-    own = [producer for node in workflow.nodes if (producer := project.flow(workflow, node).producer)]
+    own = [producer for at in places(project, workflow) if (producer := project.flow(at.workflow, at.node).producer)]
 
     def tick(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         instance = context.instance

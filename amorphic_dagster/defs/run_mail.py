@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 import dagster as dg
@@ -16,15 +17,16 @@ from filelock import FileLock
 from amorphic_dagster.defs.lake_sensors import ALWAYS_ON
 from amorphic_dagster.defs.liveness import is_going
 from amorphic_dagster.defs.names import RUN_MAIL_SENSOR
-from amorphic_dagster.defs.resources import LAKE, ServiceResource, open_service
-from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG, UNFINISHED, options_of
+from amorphic_dagster.defs.resources import LAKE, ServiceResource, open_service, options_of
+from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG, UNFINISHED
 from amorphic_dagster.defs.steps import earlier_runs
 from amorphic_dagster.errors import AmorphicError, SetupError, TransientError
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.nodes.run_reports import EndedRun, mails_owed
+from amorphic_dagster.nodes.run_reports import mails_for_no_run, mails_owed
 from amorphic_dagster.services.mail import Mailer
-from amorphic_dagster.services.mail.messages import compose
+from amorphic_dagster.services.mail.messages import Mail, compose
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.schedule import Schedule
 
 # Each holds the run's id, as a re-execution inherits its parent's tags.
 MAILED_TAG = "amorphic/mailed"
@@ -32,6 +34,7 @@ PATIENCE_SECONDS = 24 * 3600
 RETRY_SECONDS = 60
 OVERLAP_SECONDS = 60  # a run's time is taken before it is stored, and by another clock
 TICK_BUDGET_SECONDS = 20
+_NO_REASON = "Dagster gave no reason."
 _REPORTED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]  # whoever cancels a run knows of it
 
 
@@ -52,12 +55,21 @@ def run_mail_sensor(project: Project) -> dg.SensorDefinition:
     return dg.sensor(name=RUN_MAIL_SENSOR, description=description, **settings)(tick)
 
 
-def send_run_mail(instance: dg.DagsterInstance, project: Project, name: str) -> None:
-    """After `amorphic run NAME`, where no daemon may be up. It also covers that schedule's earlier runs."""
-    if name in project.schedules:
-        mailer = open_service(ServiceResource(), project, "email")
-        post = _Post(instance, project, lambda: Lake(project), mailer, logging.getLogger(__name__))
-        post.send_owed([name], time.time() - PATIENCE_SECONDS, deadline=time.time() + TICK_BUDGET_SECONDS)
+def mail_ended_runs(instance: dg.DagsterInstance, project: Project, schedule: Schedule) -> None:
+    """What the sensor does, for one schedule and with no daemon."""
+    mailer, log = open_service(ServiceResource(), project, "email"), logging.getLogger(__name__)
+    post = _Post(instance, project, lambda: Lake(project), mailer, log)
+    post.send_owed([schedule.name], time.time() - PATIENCE_SECONDS, deadline=time.time() + TICK_BUDGET_SECONDS)
+
+
+def mail_failure_to_start(project: Project, schedule: Schedule, reason: str) -> None:
+    """Where it did not even come to a Dagster run."""
+    mailer, log = open_service(ServiceResource(), project, "email"), logging.getLogger(__name__)
+    for mail in mails_for_no_run(project, schedule, reason, log).values():
+        try:
+            mailer.send(compose(project.settings.email.sender, mail))
+        except (AmorphicError, OSError) as error:
+            log.error(f"The mail about {schedule.name} was not sent: {error}")
 
 
 class _Post:
@@ -93,7 +105,7 @@ class _Post:
             if run.tags.get(MAILED_TAG) == run_id:
                 return True
             is_settled = True
-            for label, mail in mails_owed(self.project, self.open_lake, self._ended(run), self.log).items():
+            for label, mail in self._owed(run).items():
                 if run.tags.get(tag := f"{MAILED_TAG}.{label}") == run_id:
                     continue
                 try:
@@ -109,12 +121,18 @@ class _Post:
                 self.instance.add_run_tags(run_id, {MAILED_TAG: run_id})
             return is_settled
 
-    def _ended(self, run: dg.DagsterRun) -> EndedRun:
-        return EndedRun(
+    def _owed(self, run: dg.DagsterRun) -> dict[str, Mail]:
+        # A run that repeats a success starts afresh.
+        earlier = map(self.instance.get_run_by_id, earlier_runs(self.instance, run))
+        resumed = takewhile(lambda other: not other.is_success, filter(None, earlier))
+        return mails_owed(
+            self.project,
             self.project.schedules[run.tags[SCHEDULE_TAG]],
-            [run.run_id, *earlier_runs(self.instance, run)],
+            self.open_lake,
+            [run.run_id, *(other.run_id for other in resumed)],
             options_of(run).get("properties", {}),
             self._cause(run) if run.is_failure else None,
+            self.log,
         )
 
     def _cause(self, run: dg.DagsterRun) -> str:
@@ -126,5 +144,5 @@ class _Post:
             while error and error.cause:
                 error = error.cause
             if error or event.is_job_failure:
-                return str(error.message if error else event.message).strip()
-        return "Dagster gave no reason."
+                return str((error.message if error else event.message) or "").strip() or _NO_REASON
+        return _NO_REASON

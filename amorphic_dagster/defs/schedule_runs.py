@@ -8,7 +8,7 @@ import dagster as dg
 from amorphic_dagster.defs.lake_sensors import ALWAYS_ON
 from amorphic_dagster.defs.liveness import is_going
 from amorphic_dagster.defs.names import runnable_names
-from amorphic_dagster.defs.resources import RUN_OPTIONS, options_config
+from amorphic_dagster.defs.resources import options_config
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.schedule import Schedule
@@ -68,8 +68,3 @@ def job_names(project: Project, runnable: str) -> list[str]:
     names = runnable_names(project)
     schedules = (s.name for s in project.schedules.values() if s.run == runnable and s.is_on_demand)
     return [names[name] for name in dict.fromkeys((runnable, *schedules))]
-
-
-def options_of(run: dg.DagsterRun) -> dict[str, Any]:
-    resources: Any = run.run_config.get("resources") or {}
-    return (resources.get(RUN_OPTIONS) or {}).get("config") or {}

@@ -1,8 +1,8 @@
 """The mail that a schedule's run owes once it has ended: alerts that it never sent, and the schedule's notice."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
@@ -11,107 +11,119 @@ from amorphic_dagster.nodes.email import already_reached
 from amorphic_dagster.nodes.mail_text import fill_mail, with_note
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.services.mail.messages import Mail
+from amorphic_dagster.spec.nesting import Place, places
 from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.project import Project
-from amorphic_dagster.spec.schedule import Schedule
-from amorphic_dagster.spec.workflow import Workflow
+from amorphic_dagster.spec.schedule import Schedule, runnables
 
 
-@dataclass(frozen=True)
-class EndedRun:
-    schedule: Schedule
-    ids: list[str]  # its own, then those of the runs that it resumes
-    properties: Mapping[str, str]  # as launched
-    failure: str | None  # the orchestrator's reason
-
-
-def mails_owed(project: Project, open_lake: Callable[[], Lake], run: EndedRun, log: logging.Logger) -> dict[str, Mail]:
-    """By a label that stays the same from one call to the next. Nobody is in two of them."""
-    schedule, workflow = run.schedule, project.workflow_for(run.schedule.run)
-    to = schedule.notify_on_failure if run.failure else schedule.notify_on_success
-    nodes = [node for node in workflow.nodes if isinstance(node, EmailNode)] if run.failure else []
-    if not to and not nodes:
+def mails_owed(
+    project: Project,
+    schedule: Schedule,
+    open_lake: Callable[[], Lake],
+    run_ids: Sequence[str],
+    properties: Mapping[str, str],
+    failure: str | None,
+    log: logging.Logger,
+) -> dict[str, Mail]:
+    """`run_ids` is the run, then those that it resumes. `failure` is the orchestrator's reason."""
+    nodes = list(places(project, project.workflow_for(schedule.run)))
+    mailers = [place.path for place in nodes if failure and isinstance(place.node, EmailNode)]
+    if not mailers and not (schedule.notify_on_failure if failure else schedule.notify_on_success):
         return {}
+    url = f"{project.settings.ui_url.rstrip('/')}/runs/{run_ids[0]}"
+    report = _Report(schedule, nodes, properties, failure, {"pipeline_execution_id": run_ids[0], "run_url": url})
     try:
         with open_lake() as lake:
             with lake.ledger.read() as connection:
-                outcomes = {outcome.node: outcome for outcome in outcomes_of(connection, run.ids)}
-            reached = {node.name: already_reached(lake, run.ids, node.name) for node in nodes}
+                report.outcomes = {outcome.node: outcome for outcome in outcomes_of(connection, run_ids)}
+            report.reached = {path: already_reached(lake, run_ids, path) for path in mailers}
     except Exception as error:  # whatever it is, it may be why the run failed
-        log.warning(f"The mail about run {run.ids[0]} goes without what the ledger knows: {error}")
-        outcomes, reached = {}, {}
-    properties = _properties(project, workflow, run, outcomes)
-    notice = _notice(run, workflow, outcomes, properties)
-    owed: dict[str, Mail] = {}
-    for place, node in enumerate(nodes):
-        if _is_lost_alert(workflow, node, outcomes):
-            try:
-                owed[f"alert{place}"] = _alert(workflow, node, properties, notice).without(reached.get(node.name, ()))
-            except AmorphicError as error:
-                log.error(f"The alert {node.name} of run {run.ids[0]} cannot be sent: {error}")
-    return dict(_once_each(owed | {"notice": replace(notice, to=to)}))
+        log.warning(f"The mail about run {run_ids[0]} goes without what the ledger knows: {error}")
+    return report.mails(log)
 
 
-def _is_undecided(outcomes: Mapping[str, Outcome], node: str) -> bool:
-    return node not in outcomes or outcomes[node].status == "started"
+def mails_for_no_run(project: Project, schedule: Schedule, reason: str, log: logging.Logger) -> dict[str, Mail]:
+    """The definitions may be broken, so the workflow may be missing, and its children are left alone."""
+    workflows = [project.workflow_for(schedule.run)] if schedule.run in runnables(project) else []
+    nodes = [Place(workflow, node) for workflow in workflows for node in workflow.nodes]
+    return _Report(schedule, nodes, schedule.properties, f"It could not start: {reason}").mails(log)
 
 
-def _is_lost_alert(workflow: Workflow, node: EmailNode, outcomes: Mapping[str, Outcome]) -> bool:
-    """A mail that has not gone out, behind the failure of a node that failed or was never decided."""
+@dataclass
+class _Report:
+    schedule: Schedule
+    nodes: list[Place]
+    launched_with: Mapping[str, str]
+    failure: str | None
+    identity: dict[str, str] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    reached: dict[str, set[str]] = field(default_factory=dict)
 
-    def is_open(name: str) -> bool:
-        return _is_undecided(outcomes, name) or outcomes[name].failed
+    def mails(self, log: logging.Logger) -> dict[str, Mail]:
+        """By a label that stays the same from one call to the next. Nobody is in two of them."""
+        notice = self._notice()
+        wanted: dict[str, Mail] = {}
+        for number, place in enumerate(self.nodes):
+            if self.failure and isinstance(place.node, EmailNode) and self._is_lost_alert(place):
+                try:
+                    alert = self._alert(place, place.node, notice)
+                    wanted[f"alert{number}"] = alert.without(self.reached.get(place.path, ()))
+                except AmorphicError as error:
+                    log.error(f"The alert {place.path} of {self.schedule.name} cannot be sent: {error}")
+        owed: dict[str, Mail] = {}
+        for label, whole in (wanted | {"notice": notice}).items():
+            if (mail := whole.without([box for other in owed.values() for box in other.mailboxes])).mailboxes:
+                owed[label] = mail
+        return owed
 
-    path = workflow.ancestors(node.name) | {node.name}
-    return is_open(node.name) and any(
-        edge.kind == "failure" and edge.child in path and is_open(edge.parent) for edge in workflow.edges
-    )
+    def _is_undecided(self, path: str) -> bool:
+        return path not in self.outcomes or self.outcomes[path].status == "started"
 
+    def _is_open(self, path: str) -> bool:
+        return self._is_undecided(path) or self.outcomes[path].failed
 
-def _properties(project: Project, workflow: Workflow, run: EndedRun, outcomes: Mapping[str, Outcome]) -> Properties:
-    given = {name: value for outcome in outcomes.values() for name, value in outcome.properties.items()}
-    given |= {
-        "pipeline_execution_id": run.ids[0],
-        "workflow": workflow.name,
-        "run_url": f"{project.settings.ui_url.rstrip('/')}/runs/{run.ids[0]}",
-    }
-    if run.failure:
-        failed = [outcome for outcome in outcomes.values() if outcome.failed]
+    def _is_lost_alert(self, place: Place) -> bool:
+        """A mail that has not gone out, behind the failure of a node that failed or was never decided."""
+        return self._is_open(place.path) and any(
+            edge.kind == "failure" and self._is_open(level.beside(edge.parent))
+            for level in place.levels
+            for name in (level.node.name, *level.workflow.ancestors(level.node.name))
+            for edge in level.workflow.edges_into(name)
+        )
+
+    def _failure_properties(self) -> dict[str, str]:
+        failed = [outcome for outcome in self.outcomes.values() if outcome.failed]
+        undecided = [place for place in self.nodes if self._is_undecided(place.path)]
         errors = [f"{outcome.node}: {outcome.message}" for outcome in failed]
-        undecided = [node.name for node in workflow.nodes if _is_undecided(outcomes, node.name)]
         if undecided or not failed:
-            errors.append(run.failure)
-        stopped_at = [name for name in undecided if not set(workflow.parents(name)).intersection(undecided)]
-        given |= {"failed_nodes": ", ".join([o.node for o in failed] or stopped_at), "error": "\n".join(errors)}
-    return Properties({**workflow.properties, **run.properties}, given, forgiving=True)
+            errors.append(str(self.failure))
+        stopped_at = (place.path for place in undecided if not any(place.follows(other.path) for other in undecided))
+        names = [outcome.node for outcome in failed] or stopped_at
+        return {"failed_nodes": ", ".join(names), "error": "\n".join(errors)}
 
+    def _notice(self) -> Mail:
+        schedule, ending = self.schedule, "failed" if self.failure else "succeeded"
+        statuses = (
+            f"{path}: {'did not finish' if self._is_undecided(path) else self.outcomes[path].status}"
+            for path in (place.path for place in self.nodes if self.identity)
+        )
+        paragraphs = (
+            f"The run of {schedule.run} for the schedule {schedule.name} {ending}.",
+            self.failure and self._failure_properties()["error"],
+            "\n".join(statuses),
+            self.identity.get("run_url"),
+        )
+        to = schedule.notify_on_failure if self.failure else schedule.notify_on_success
+        return Mail(to, f"Schedule {schedule.name} {ending}", "\n\n".join(filter(None, paragraphs)))
 
-def _notice(run: EndedRun, workflow: Workflow, outcomes: Mapping[str, Outcome], properties: Properties) -> Mail:
-    ending = "failed" if run.failure else "succeeded"
-    statuses = (
-        f"{node.name}: {'did not finish' if _is_undecided(outcomes, node.name) else outcomes[node.name].status}"
-        for node in workflow.nodes
-    )
-    paragraphs = [
-        f"The run of {workflow.name} for the schedule {run.schedule.name} {ending}.",
-        *([properties.get("error")] if run.failure else []),
-        "\n".join(statuses),
-        f"Run {run.ids[0]}\n{properties.get('run_url')}",
-    ]
-    return Mail((), f"Schedule {run.schedule.name} {ending}", "\n\n".join(paragraphs))
-
-
-def _alert(workflow: Workflow, node: EmailNode, properties: Properties, notice: Mail) -> Mail:
-    mail = fill_mail(node, workflow, properties)
-    if any(edge.kind == "failure" for edge in workflow.edges_into(node.name)):
-        return with_note(mail, notice.body)
-    # Its own words may tell of a repair that never ran.
-    return replace(notice, to=mail.to, cc=mail.cc, bcc=mail.bcc)
-
-
-def _once_each(mails: Mapping[str, Mail]) -> Iterator[tuple[str, Mail]]:
-    told: set[str] = set()
-    for label, whole in mails.items():
-        if (mail := whole.without(told)).mailboxes:
-            told.update(mail.mailboxes)
-            yield label, mail
+    def _alert(self, place: Place, node: EmailNode, notice: Mail) -> Mail:
+        sources = (*(level.workflow.properties for level in reversed(place.levels)), self.launched_with)
+        declared = {name: value for source in sources for name, value in source.items()}
+        given = {name: value for outcome in self.outcomes.values() for name, value in outcome.properties.items()}
+        given |= {"workflow": self.schedule.run} | self.identity | self._failure_properties()
+        mail = fill_mail(node, place.workflow, Properties(declared, given, forgiving=True))
+        if any(edge.kind == "failure" for edge in place.workflow.edges_into(node.name)):
+            return with_note(mail, notice.body)
+        # Its own words may tell of a repair that never ran.
+        return replace(notice, to=mail.to, cc=mail.cc, bcc=mail.bcc)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
@@ -18,6 +18,9 @@ from amorphic_dagster.spec.model import Model, Name, Texts, choice
 from amorphic_dagster.spec.nodes.base import Resource
 from amorphic_dagster.spec.problems import Finding
 
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
 # What a schedule can run, and the field of `Project` that holds those by name. `Project.workflow_for` makes each a
 # workflow, so a new type needs only a row here and a case there.
 JOB_TYPES = {"workflow": "workflows", "job": "jobs"}
@@ -30,6 +33,10 @@ _NEEDS = {
     "max_wait_seconds": "on_new_files",
     "after_status": "after",
 }
+
+
+def runnables(project: "Project") -> list[str]:
+    return [name for field in JOB_TYPES.values() for name in getattr(project, field)]
 
 
 def _expression(text: str) -> str:
@@ -106,7 +113,7 @@ class Schedule(Model):
 
     def run_options(self) -> dict[str, Any]:
         """Fields of the `run_options` resource."""
-        return {"properties": dict(self.properties)} | ({"arguments": dict(self.arguments)} if self.arguments else {})
+        return {"properties": dict(self.properties), "arguments": dict(self.arguments)}
 
     def findings(self) -> Iterator[Finding]:
         triggers = [trigger for trigger in _TRIGGERS if getattr(self, trigger)]

@@ -78,3 +78,23 @@ def test_mail_that_cannot_go_now_goes_later_and_once(project, instance, monkeypa
     for _ in range(3):
         daemon.tick("run_mail")
     assert mailer.attempts == ("team@example.com", "ops@example.com", "ops@example.com")
+
+
+def test_definitions_that_stop_the_command_are_mailed_but_a_wrong_call_is_not(project):
+    project("run", "s", "-p", "no value", code=2)
+    assert sent(project) == []
+    project.define("jobs", "gone", type="python", script="gone.py")
+    project("run", "s", code=2)
+    assert sent(project) == [("team@example.com", "work failed"), ("ops@example.com", "Schedule s failed")]
+    assert "gone.py" in project.mails()[1].get_content()
+
+
+def test_the_alert_of_a_child_workflow_is_sent_with_its_parents_properties(project, instance):
+    child = {"name": "child", "type": "workflow", "resource": "w"}
+    project.workflow("parent", child, properties={"team": "parents@example.com"})
+    project.define("schedules", "s", run="parent")
+    daemon = Daemon(project, instance)
+    instance.report_run_failed(daemon.abandon("parent", {SCHEDULE_TAG: "s"}), "The launcher refused it.")
+    daemon.tick("run_mail")
+    (mail,) = project.mails()
+    assert (mail["To"], "The launcher refused it." in mail.get_content()) == ("parents@example.com", True)

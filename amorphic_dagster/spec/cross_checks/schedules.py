@@ -4,13 +4,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
 from amorphic_dagster.spec.nodes.mail import EmailNode
-from amorphic_dagster.spec.schedule import JOB_TYPES
+from amorphic_dagster.spec.schedule import JOB_TYPES, runnables
 
 
 def _schedules_name_what_exists(check: Checker) -> None:
     *others, last = JOB_TYPES
     kinds = f"{', '.join(others)} or {last}"
-    names = [name for field in JOB_TYPES.values() for name in getattr(check.project, field)]
+    names = runnables(check.project)
     for schedule in check.project.schedules.values():
         check.known(schedule, "run", kinds, names)
         check.datasets(schedule, "on_new_files")

@@ -22,8 +22,8 @@ class Daemon:
     def runs(self, name):
         results = []
         for request in self.tick(name).run_requests:
-            if request.run_key is None or request.run_key not in self.run_keys:
-                self.run_keys.add(request.run_key)
+            if request.run_key is None or (name, request.run_key) not in self.run_keys:
+                self.run_keys.add((name, request.run_key))
                 job = self.defs.resolve_job_def(request.job_name or self.defs.resolve_sensor_def(name).job_name)
                 results.append(
                     job.execute_in_process(request.run_config, self.instance, raise_on_error=False, tags=request.tags)

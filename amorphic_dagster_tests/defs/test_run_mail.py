@@ -83,10 +83,10 @@ def test_mail_that_cannot_go_now_goes_later_and_once(project, instance, monkeypa
 def test_definitions_that_stop_the_command_are_mailed_but_a_wrong_call_is_not(project):
     project("run", "s", "-p", "no value", code=2)
     assert sent(project) == []
-    project.define("jobs", "gone", type="python", script="gone.py")
+    project.sql_job("broken", "select 1", writes=["d.gone"])
     project("run", "s", code=2)
     assert sent(project) == [("team@example.com", "work failed"), ("ops@example.com", "Schedule s failed")]
-    assert "gone.py" in project.mails()[1].get_content()
+    assert "d.gone" in project.mails()[1].get_content()
 
 
 def test_the_alert_of_a_child_workflow_is_sent_with_its_parents_properties(project, instance):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of
-from amorphic_dagster.nodes.email import already_reached
+from amorphic_dagster.nodes.email import already_reached, unsent_part
 from amorphic_dagster.nodes.mail_text import fill_mail, with_note
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.services.mail.messages import Mail
@@ -68,7 +68,7 @@ class _Report:
             if self.failure and isinstance(place.node, EmailNode) and self._is_lost_alert(place):
                 try:
                     alert = self._alert(place, place.node, notice)
-                    wanted[f"alert{number}"] = alert.without(self.reached.get(place.path, ()))
+                    wanted[f"alert{number}"] = unsent_part(alert, self.reached.get(place.path, ()))
                 except AmorphicError as error:
                     log.error(f"The alert {place.path} of {self.schedule.name} cannot be sent: {error}")
         owed: dict[str, Mail] = {}

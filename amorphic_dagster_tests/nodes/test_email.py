@@ -95,3 +95,11 @@ def test_resuming_does_not_send_a_mail_again(project):
     project.workflow("w", mail_node(), second, graph={"mail": {"success": ["second"]}})
     project.run("w", "--resume", project.run("w", code=1)["run_id"], "-p", "late=second")
     assert [mail["Subject"] for mail in project.mails()] == ["s", "second"]
+
+
+def test_an_address_from_the_environment_is_kept_nowhere_but_in_the_mail(project, monkeypatch):
+    monkeypatch.setenv("READER", "Private@example.com")
+    project.workflow("w", mail_node(to="${env:READER}"))
+    project.run("w")
+    files = (path for path in project.root.rglob("*") if path.is_file())
+    assert [path.suffix for path in files if b"private@example.com" in path.read_bytes().lower()] == [".eml"]

@@ -32,8 +32,12 @@ class Mail:
     attachments: Sequence[Attachment] = ()
 
     @property
+    def recipients(self) -> list[str]:
+        return [*self.to, *self.cc, *self.bcc]
+
+    @property
     def mailboxes(self) -> list[str]:
-        return list(dict.fromkeys(map(mailbox, (*self.to, *self.cc, *self.bcc))))
+        return list(dict.fromkeys(map(mailbox, self.recipients)))
 
     def without(self, mailboxes: Collection[str]) -> "Mail":
         """Each other recipient stays once, in the first field that names them."""

@@ -26,6 +26,7 @@ from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.nodes.base import Flow, MarkerNode, Node
 from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
+from amorphic_dagster.spec.nodes.inference import InferenceNode
 from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
 
@@ -126,6 +127,8 @@ def _whole(context: NodeContext, node: Node, flow: Flow) -> tuple[list[Version],
 
 def _priced(project: Project, node: Node, calls: int) -> Estimate:
     backends = [backend_name(project, service) for service in node.services(project)]
+    if isinstance(node, InferenceNode):
+        backends = ["sagemaker"] if project.models[node.resource].type == "sagemaker" else []
     if calls and (paid := [name for name in backends if name not in _FREE_BACKENDS]):
         return Estimate(calls, None, f"billed by the {listed(paid)} backend")
     return Estimate(calls)

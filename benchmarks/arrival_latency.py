@@ -24,6 +24,7 @@ FILES = {
     "schedules/arrivals.yaml": "{name: arrivals, run: copy, on_new_files: [d.a]}",
 }
 GIVE_UP_SECONDS = 120
+BURST = 30
 
 
 def write(path, text):
@@ -56,8 +57,12 @@ def main(root):
             for number in (2, 3):
                 write(root / f"lake/landing/d/a/{number}.csv", f"id\n{number}\n")
                 print(f"while up:   {seconds_until_output(lake, number):.1f} s")
-            time.sleep(15)
-            print(f"3 files gave {outputs(lake)} outputs")
+            for number in range(4, 4 + BURST):
+                write(root / f"lake/landing/d/a/{number}.csv", f"id\n{number}\n")
+                time.sleep(0.5)
+            print(f"a burst:    {seconds_until_output(lake, 4):.1f} s after its last file")
+            time.sleep(20)
+            print(f"3 single files and a burst of {BURST} gave {outputs(lake)} outputs")
         finally:
             dev.send_signal(signal.SIGINT)
             dev.wait()

@@ -135,13 +135,18 @@ def _history(
     return [
         {
             "run_id": record.dagster_run.run_id,
-            "status": record.dagster_run.status.value.lower(),
+            "status": _status(record.dagster_run),
             "started": _utc(datetime.fromtimestamp(record.start_time, UTC)) if record.start_time else None,
             "seconds": round(record.end_time - record.start_time, 1) if record.start_time and record.end_time else None,
             "started_by": "trigger" if was_triggered(record.dagster_run) else "hand",
         }
         for record in settled_runs_of(instance, project, schedule, limit)
     ]
+
+
+def _status(run: "dg.DagsterRun") -> str:
+    status = run.status.value.lower()
+    return status if run.is_finished or status == "queued" else "running"
 
 
 def _print(columns: list[str], rows: list[dict[str, Any]], as_json: bool) -> None:

@@ -35,6 +35,7 @@ RETRY_SECONDS = 60
 OVERLAP_SECONDS = 60  # a run's time is taken before it is stored, and by another clock
 TICK_BUDGET_SECONDS = 20
 _NO_REASON = "Dagster gave no reason."
+_FAILED_FROM_OUTSIDE = "marked as failed from outside"
 _REPORTED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]  # whoever cancels a run knows of it
 
 
@@ -138,11 +139,15 @@ class _Post:
     def _cause(self, run: dg.DagsterRun) -> str:
         """Dagster's first word on a failure, and the innermost error behind it."""
         kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE, dg.DagsterEventType.ENGINE_EVENT}
+        before = None
         for record in self.instance.get_records_for_run(run.run_id, of_type=kinds).records:
             event = record.event_log_entry.get_dagster_event()
             error = getattr(event.event_specific_data, "error", None)
             while error and error.cause:
                 error = error.cause
             if error or event.is_job_failure:
-                return str((error.message if error else event.message) or "").strip() or _NO_REASON
+                message = (error.message if error else event.message) or _NO_REASON
+                # When a run's process is killed, Dagster says so in one event and fails the run in the next.
+                return str(before if before and _FAILED_FROM_OUTSIDE in message else message).strip()
+            before = event.message
         return _NO_REASON

@@ -112,6 +112,17 @@ def test_disable_sets_the_switch_that_dagster_shows(project, instance):
     assert "no trigger" in project("schedule", "enable", "by_hand", code=2).err
 
 
+def test_after_an_outage_a_tick_that_is_no_fire_time_stands_in_for_one_missed_while_on(project, instance):
+    now = datetime.now(UTC).replace(second=0, microsecond=0)
+    start = now - timedelta(minutes=5)
+    project.define("schedules", "s", run="w", expression="rate(61 minutes)", start_time=start, enabled=False)
+    project("schedule", "enable", "s")
+    daemon = Daemon(project, instance)
+    assert not daemon.schedule_tick("s", now + timedelta(minutes=30)).run_requests
+    (request,) = daemon.schedule_tick("s", now + timedelta(minutes=70)).run_requests
+    assert request.run_key == (start + timedelta(minutes=61)).isoformat()
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

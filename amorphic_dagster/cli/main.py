@@ -7,11 +7,13 @@ import typer
 from typer.core import TyperGroup
 
 from amorphic_dagster.cli import (
+    analysis_commands,
     catalog_commands,
     file_commands,
     history_commands,
     infer_command,
     lifecycle_commands,
+    llm_commands,
     model_commands,
     project_commands,
     quality_commands,
@@ -56,6 +58,8 @@ for module in (
     quality_commands,
     lifecycle_commands,
     upkeep_commands,
+    analysis_commands,
+    llm_commands,
 ):
     app.add_typer(module.commands)
 

@@ -73,7 +73,8 @@ def repair(
             confirm(f"Mark {counted(lost, 'file')} as deleted, since nothing whole is left in storage?", yes)
         rows = []
         for dataset, damage in found:
-            remedy, mended = damage.remedy or "give a copy with --from, or `delete` it", False
+            remedy: str = damage.remedy or "give a copy with --from, or `delete` it"
+            mended = False
             if (fix or yes) and damage.remedy:
                 try:
                     repairing.mend(lake, dataset, damage, Author())

@@ -51,9 +51,7 @@ class Lake:
     def _confirm_objects(self, versions: list[Version]) -> None:
         """A sweep with a short grace period can take what a slow writer has stored and not yet committed."""
         for version in versions:
-            if any(
-                self.storage.size(place) is None for place in (version.location, *version.derived_locations) if place
-            ):
+            if any(self.storage.size(place) is None for place in version.locations if place):
                 raise TransientError(f"a sweep removed {version.label} before its commit; nothing was committed")
 
     def new_id(self) -> str:

@@ -19,7 +19,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import seq_at
 from amorphic_dagster.lake.tables import Table, open_table, open_tables, quoted, table_name
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
+from amorphic_dagster.spec.side_tables import dataset_behind
 from amorphic_dagster.spec.tenants import of_one_tenant
 
 BATCH_ROWS = 100_000
@@ -80,7 +80,7 @@ def parameters_of(sql: str) -> set[str]:
 def mentioned(sql: str, datasets: Iterable[Dataset]) -> list[Dataset]:
     """The datasets that a statement may name. Opening all of a large lake for every query would be slow."""
     words = set(re.findall(r"\w+", sql.lower()))
-    words |= {word.removesuffix(SET_ASIDE_SUFFIX) for word in words}
+    words |= {dataset_behind(word) for word in words}
     everything = _ASKS_FOR_CATALOG.search(sql)
     return [
         d for d in datasets if (everything and (d.columns or d.is_view)) or {d.domain.lower(), d.name.lower()} <= words
@@ -148,8 +148,8 @@ def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Ite
                     parameters_of(table.select)
                 engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(table.dataset.domain)}")
                 engine.execute(f"CREATE VIEW {table_name(table.dataset)} AS {table.select}")
-                if select := table.set_aside_select:
-                    engine.execute(f"CREATE VIEW {table_name(table.dataset, SET_ASIDE_SUFFIX)} AS {select}")
+                for suffix, select in table.side_selects.items():
+                    engine.execute(f"CREATE VIEW {table_name(table.dataset, suffix)} AS {select}")
             yield Answer(engine.sql(sql, params=parameters or None), tables)
         except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
             raise UsageError(_explained(error)) from None

@@ -21,7 +21,12 @@ class KeptResult:
 
 
 def find_results(connection: sa.Connection, keys: Iterable[str]) -> dict[str, KeptResult]:
-    chunks = (connection.execute(sa.select(results).where(results.c.key.in_(chunk))) for chunk in in_chunks(keys))
+    chunks = (
+        connection.execute(
+            sa.select(results.c.key, results.c.sha256, results.c.location).where(results.c.key.in_(chunk))
+        )
+        for chunk in in_chunks(keys)
+    )
     return {row["key"]: KeptResult(**row) for rows in chunks for row in rows.mappings()}
 
 

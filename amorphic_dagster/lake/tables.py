@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.dataset as ds
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import UsageError, listed
+from amorphic_dagster.formats import findings
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
 from amorphic_dagster.formats.set_aside import set_aside_schema
 from amorphic_dagster.lake.lake import Lake
@@ -18,6 +19,7 @@ from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.storage import Storage
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 
 
@@ -29,7 +31,10 @@ class Table:
     versions: list[Version]
     sources: Mapping[str, ds.Dataset | pa.Table]
     select: str
-    set_aside_select: str | None = None
+    side_selects: Mapping[str, str] = field(default_factory=dict)  # by the suffix of their names
+
+    def beside(self, sources: Mapping[str, ds.Dataset | pa.Table], selects: Mapping[str, str]) -> "Table":
+        return replace(self, sources={**self.sources, **sources}, side_selects={**self.side_selects, **selects})
 
 
 def quoted(identifier: str) -> str:
@@ -48,7 +53,8 @@ def open_tables(
 
     def visit(dataset: Dataset) -> Table:
         if dataset.key not in opened and dataset.is_stored:
-            opened[dataset.key] = _with_set_aside(lake.storage, open_table(connection, lake.storage, dataset, seq=seq))
+            table = open_table(connection, lake.storage, dataset, seq=seq)
+            opened[dataset.key] = _with_findings(lake.storage, _with_set_aside(lake.storage, table))
         elif dataset.key not in opened:
             below = {v.id: v for source in lake.project.view_sources(dataset) for v in visit(source).versions}
             opened[dataset.key] = Table(dataset, list(below.values()), {}, lake.project.view_sql(dataset))
@@ -69,7 +75,12 @@ def open_table(
     chosen = versions if only is None else [version for version in versions if version.id in only]
     name = f"_stored {dataset.key}"
     if not dataset.columns:
-        if dataset.file_type in TABULAR_TYPES and versions:
+        # What a node leaves in a json dataset is documents, not rows.
+        if (
+            dataset.file_type in TABULAR_TYPES
+            and versions
+            and not any(v.producer and not v.written_as_rows for v in versions)
+        ):
             raise UsageError(f"{dataset.ref} has no `columns`, so it holds files and no rows")
         return Table(dataset, chosen, {name: _listing(chosen)}, f"SELECT * FROM {quoted(name)}")
     if change := unapplied_change(connection, dataset, versions):
@@ -101,6 +112,18 @@ def open_table(
     return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
 
 
+def _with_findings(storage: Storage, table: Table) -> Table:
+    locations = [version.findings_location for version in table.versions if version.findings_location]
+    if table.dataset.columns and not locations:
+        return table
+    name = f"_findings {table.dataset.key}"
+    selects = {
+        f"__{kind}": f"SELECT source_file, {columns}, confidence, details FROM {quoted(name)} WHERE kind = '{kind}'"
+        for kind, columns in findings.COLUMNS.items()
+    }
+    return table.beside({name: _objects(storage, findings.SCHEMA, locations)}, selects)
+
+
 def _with_set_aside(storage: Storage, table: Table) -> Table:
     dataset, versions = table.dataset, [version for version in table.versions if version.set_aside_location]
     if dataset.bad_rows != "set_aside" and not versions:
@@ -114,7 +137,7 @@ def _with_set_aside(storage: Storage, table: Table) -> Table:
         f"SELECT _name AS _file, _row, _line, _reasons, {values}, _file_id "
         f"FROM {quoted(name)} aside JOIN {quoted(f'{name} files')} ON _version = aside.{FILE_COLUMN}"
     )
-    return replace(table, sources={**table.sources, name: rows, f"{name} files": origins}, set_aside_select=select)
+    return table.beside({name: rows, f"{name} files": origins}, {SET_ASIDE_SUFFIX: select})
 
 
 def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:

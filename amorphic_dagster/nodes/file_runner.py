@@ -2,16 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError, UsageError, counted, listed
-from amorphic_dagster.lake.file_names import Identity, checked_name
+from amorphic_dagster.lake.kept_calls import KeptCalls
 from amorphic_dagster.lake.ledger import files, leases
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
@@ -19,39 +17,14 @@ from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.file_outputs import stage_outputs
 from amorphic_dagster.nodes.file_selection import select_work
+from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, once_for
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.cancellation import Cancellation
-from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.nodes.per_file import FileNode
 
 LOG_EVERY_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class FileCall:
-    """One file, as the paid step sees it."""
-
-    path: Path  # its bytes, to read and not to change
-    version: Version
-    key: str  # 64 hex digits, the same for every try at the same work: name remote jobs and tokens after it
-    cancellation: Cancellation
-
-
-@dataclass(frozen=True)
-class FileTask:
-    """All that a node type adds to the runner."""
-
-    engine: str  # the backend and model
-    call: Callable[[FileCall], Any]  # the paid step, from a file to a result that JSON can hold
-    outputs: Callable[[str, Any], Mapping[str, bytes]]  # from a file's name and result to output names and bytes
-    concurrency: int = 4
-    # Files with the same bytes share one result. This gives whatever else of a version `call` depends on.
-    depends_on: Callable[[Version], Any] | None = None
-
-    def key(self, node: FileNode, version: Version) -> str:
-        more = [self.depends_on(version)] if self.depends_on else []
-        return fingerprint(version.sha256, node.type, self.engine, node.result_settings(), *more)
 
 
 @dataclass
@@ -75,7 +48,8 @@ class _Runner:
         flow = self.lake.project.flow(context.run.workflow, node)
         self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
         self.stager = Stager(self.lake, self.target, self.producer)
-        self.cancellation = Cancellation()
+        self.cancellation, self.kept_calls = Cancellation(), KeptCalls(self.lake)
+        self.stopped: str | None = None
         self.counts: Counter[str] = Counter()
         self.failures: list[str] = []
 
@@ -92,6 +66,8 @@ class _Runner:
                 work = select_work(progress, self.node, self.settings, self.context.run)
             try:
                 self._work_through(work)
+            except SetupError as error:
+                self.stopped = str(error)
             finally:
                 self._retire_superseded()
         return self._result({"checkpoint_for_target_dataset_utc": started.isoformat().replace("+00:00", "Z")})
@@ -133,12 +109,13 @@ class _Runner:
 
     def _handle(self, key: str, items: list[Work], kept: KeptResult | None) -> _Handled:
         handled, version = _Handled(), items[0].version
+        once = once_for(self.kept_calls, self.node, self.task.engine, version)
         try:
             if kept:
                 result = load_json(self.lake, kept.location)
             else:
                 with self.lake.local_copy(version.location) as path:
-                    result = self.task.call(FileCall(path, version, key, self.cancellation))
+                    result = self.task.call(FileCall(path, key, self.cancellation, once, version=version))
                 handled.new_result = KeptResult(key, version.sha256, store_json(self.lake, "results", result))
         except (SetupError, UsageError):
             raise
@@ -147,25 +124,11 @@ class _Runner:
             return handled
         for item in items:
             try:
-                handled.made.append((item, self._stage_outputs(item.version, result)))
+                outputs = self.task.outputs(item.version, result)
+                handled.made.append((item, stage_outputs(self.stager, item.version, outputs)))
             except (BadFile, TransientError) as error:
                 handled.failed.append((item, error))
         return handled
-
-    def _stage_outputs(self, source: Version, result: Any) -> list[Staged]:
-        keys = {key.name.lower() for key in self.target.partition_keys}
-        partition = {key: value for key, value in source.partition_values.items() if key in keys}
-        staged = []
-        for name, data in self.task.outputs(source.name, result).items():
-            staged.append(self.stager.content(Identity(checked_name(name), partition), data))
-            if (output := staged[-1].version).status == "completed":
-                continue
-            for item in staged:
-                self.lake.storage.discard(item.version.location, *item.version.derived_locations)
-            if output.status == "pending":
-                raise TransientError(f"its output {name} could not be checked yet: {output.error}")
-            raise BadFile(f"its output {name} was rejected by {self.target.ref}: {output.error}")
-        return staged
 
     def _commit(self, batch: list[_Handled]) -> None:
         unused: list[Version] = []
@@ -175,7 +138,7 @@ class _Runner:
             record_results(commit.connection, (handled.new_result for handled in batch if handled.new_result))
             for handled in batch:
                 for item, outputs in handled.made:
-                    unused += self._replace_outputs(commit, item.version, outputs)
+                    unused += self._replace_outputs(commit, item.version, outputs, item.settings == self.settings)
                 progress.finish((item.version.id for item, _ in handled.made), self.settings)
                 for item, error in handled.failed:
                     reason = self.context.properties.without_secrets(str(error) or type(error).__name__)
@@ -183,9 +146,11 @@ class _Runner:
                     self.failures.append(f"{item.version.label}: {reason}")
                 self.counts.update(done=len(handled.made), calls=int(handled.new_result is not None))
         for version in unused:
-            self.lake.storage.discard(version.location, *version.derived_locations)
+            self.lake.storage.discard(*version.locations)
 
-    def _replace_outputs(self, commit: Commit, source: Version, outputs: list[Staged]) -> list[Version]:
+    def _replace_outputs(
+        self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool
+    ) -> list[Version]:
         """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used."""
         names = {staged.version.name for staged in outputs}
         earlier = {
@@ -198,7 +163,13 @@ class _Runner:
         for staged in outputs:
             before = next((output for output in earlier if output.name == staged.version.name), None)
             same = before and (before.sha256, before.producer) == (staged.version.sha256, self.producer)
-            if before and same and earlier[before].id == source.id:
+            # Findings can differ where the bytes do not, so they are kept only under the same settings.
+            if (
+                before
+                and same
+                and earlier[before].id == source.id
+                and (as_before or not staged.version.findings_location)
+            ):
                 del earlier[before]
                 unused.append(staged.version)
             else:
@@ -227,7 +198,10 @@ class _Runner:
         message = f"{counted(done, 'file')} processed" + (f", {counted(calls, 'service call')}" if done else "")
         if self.counts["retired"]:
             message += f", {counted(self.counts['retired'], 'output')} of replaced files retired"
-        if not self.failures:
+        if not self.failures and not self.stopped:
             return NodeResult(message, properties)
-        message += f"; {len(self.failures):,} failed: {listed(sorted(self.failures), 20, '; ')}"
+        if self.failures:
+            message += f"; {len(self.failures):,} failed: {listed(sorted(self.failures), 20, '; ')}"
+        if self.stopped:
+            message = f"{self.stopped} ({message} before that)" if done or self.failures else self.stopped
         return NodeResult(message, properties, "partial" if done else "failure")

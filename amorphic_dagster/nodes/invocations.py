@@ -12,8 +12,8 @@ from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
-from amorphic_dagster.nodes.file_runner import FileCall
 from amorphic_dagster.nodes.file_selection import names_of
+from amorphic_dagster.nodes.file_tasks import FileCall
 from amorphic_dagster.nodes.ml_model_inference import Inference, model_task, output_of
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.cancellation import Cancellation
@@ -74,7 +74,7 @@ def apply_model(
         try:
             if not kept:
                 with lake.local_copy(version.location) as path:
-                    inference = task.call(FileCall(path, version, key, Cancellation()))
+                    inference = task.call(FileCall(path, key, Cancellation(), version=version))
                 kept = KeptResult(key, version.sha256, store_json(lake, "results", inference))
         except (BadFile, TransientError) as error:
             with lake.ledger.write() as connection:
@@ -97,7 +97,7 @@ def invocations_of(lake: Lake, version: Version) -> list[Invocation]:
         kept = connection.execute(sa.select(results).where(results.c.sha256 == version.sha256)).all()
         unfinished = work.c.consumer.in_(models), work.c.version_id == version.id, work.c.state.in_(("failed", "retry"))
         failed = connection.execute(sa.select(work).where(*unfinished).order_by(work.c.consumer)).all()
-    loaded = ((row.key, load_json(lake, row.location)) for row in kept)
+    loaded = ((row.key, load_json(lake, row.location)) for row in kept if row.location)
     completed = [_completed(key, result) for key, result in loaded if "output_base64" in result]
     completed.sort(key=lambda invocation: invocation.at or 0)
     return completed + [Invocation(models[row.consumer], "failed", error=row.error) for row in failed]

@@ -15,7 +15,8 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.tables import open_table
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.file_runner import FileCall, FileTask, run_per_file
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileCall, FileTask
 from amorphic_dagster.services.inference import Models, Prediction, Request, Setup
 from amorphic_dagster.spec.nodes.inference import InferenceNode
 
@@ -86,11 +87,11 @@ def model_task(
             output_base64=None if no_rows else base64.b64encode(prediction.data).decode(),
         )
 
-    def outputs(name: str, inference: Inference) -> dict[str, bytes]:
+    def outputs(version: Version, inference: Inference) -> dict[str, bytes]:
         if inference["output_base64"] is None:
             return {}
         extension = "out" if model.output_type == "others" else model.output_type
-        return {f"{name}-{model.name}.{extension}": output_of(inference)}
+        return {f"{version.name}-{model.name}.{extension}": output_of(inference)}
 
     with (
         lake.scratch() as scratch,

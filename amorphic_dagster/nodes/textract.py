@@ -1,7 +1,9 @@
 """The `textract` node."""
 
+from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.file_runner import FileTask, run_per_file
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileTask
 from amorphic_dagster.services.textract import Document, Textract
 from amorphic_dagster.spec.nodes.documents import TextractNode
 
@@ -13,6 +15,6 @@ def run(node: TextractNode, context: NodeContext) -> NodeResult:
     )
 
 
-def _outputs(name: str, document: Document) -> dict[str, bytes]:
+def _outputs(version: Version, document: Document) -> dict[str, bytes]:
     pages = ("".join(f"{line}\n" for line in page["lines"]) for page in document["pages"])
-    return {f"{name}-text.txt": "\n".join(pages).encode(errors="replace")}
+    return {f"{version.name}-text.txt": "\n".join(pages).encode(errors="replace")}

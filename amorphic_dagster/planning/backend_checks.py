@@ -27,6 +27,7 @@ def _findings(project: Project, node: Node, service: str) -> Iterator[Finding]:
         where = f"the {others[0]} backend does" if others else "no backend of this version does"
         return f"the {backend_name(project, service)} backend of {service} does not handle {what}; {where}"
 
+    yield from backend.findings(project, node)
     for feature in getattr(node, "features", ()):
         if feature not in backend.features:
             yield ("features",), lack(feature, "features")

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from amorphic_dagster.errors import suggest
 from amorphic_dagster.planning.backend_checks import backend_findings
 from amorphic_dagster.planning.job_checks import job_problems
 from amorphic_dagster.planning.node_checks import node_problems
+from amorphic_dagster.services.backends import PRICES
 from amorphic_dagster.spec.loader import Inspection, inspect_project
 from amorphic_dagster.spec.problems import DefinitionError
 from amorphic_dagster.spec.project import Project
@@ -24,6 +26,8 @@ def check_project(root: Path) -> Inspection:
     project = inspection.project
     found = [problem for job in project.jobs.values() for problem in job_problems(project, job)]
     found += node_problems(project)
+    for key in project.settings.prices.keys() - PRICES.keys():
+        found.append(project.problem(project.settings, ("prices", key), f"unknown price; {suggest(key, PRICES)}"))
     return replace(inspection, problems=sorted({*inspection.problems, *found}))
 
 

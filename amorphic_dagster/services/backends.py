@@ -1,14 +1,36 @@
 """Every service, by the key of its Dagster resource."""
 
 from amorphic_dagster.errors import UsageError
+from amorphic_dagster.services.bda import backends as bda
+from amorphic_dagster.services.comprehend import backends as comprehend
 from amorphic_dagster.services.inference import backends as inference
+from amorphic_dagster.services.llm import backends as llm
 from amorphic_dagster.services.mail import backends as mail
+from amorphic_dagster.services.medical_comprehend import backends as medical_comprehend
+from amorphic_dagster.services.prices import Price
+from amorphic_dagster.services.rekognition import backends as rekognition
 from amorphic_dagster.services.remote_jobs import backends as remote_jobs
 from amorphic_dagster.services.service import Backend
 from amorphic_dagster.services.textract import backends as textract
+from amorphic_dagster.services.transcribe import backends as transcribe
+from amorphic_dagster.services.translate import backends as translate
 from amorphic_dagster.spec.project import Project
 
-SERVICES = {**mail.SERVICES, **remote_jobs.SERVICES, **inference.SERVICES, **textract.SERVICES}
+_MODULES = (
+    mail,
+    remote_jobs,
+    inference,
+    textract,
+    rekognition,
+    translate,
+    comprehend,
+    medical_comprehend,
+    transcribe,
+    bda,
+    llm,
+)
+SERVICES = {name: service for module in _MODULES for name, service in module.SERVICES.items()}
+PRICES = {key: price for service in SERVICES.values() for key, price in service.prices.items()}
 
 
 def backend_name(project: Project, service: str) -> str:
@@ -20,3 +42,8 @@ def chosen_backend(project: Project, service: str) -> Backend:
     if name not in backends:
         raise UsageError(f"this version has no {name} backend for {service}; it has {', '.join(backends)}")
     return backends[name]
+
+
+def price_of(project: Project, key: str) -> Price:
+    own = project.settings.prices.get(key)
+    return PRICES[key] if own is None else Price(own, PRICES[key].per, "amorphic.yaml")

@@ -67,7 +67,8 @@ class RetentionKeys(Model):
     @property
     def days_kept(self) -> int | None:
         """After this many days from its upload date, a file is removed for good."""
-        return min(filter(None, (self.cleanup_days, self.lifecycle and self.lifecycle.expire_days)), default=None)
+        expire_days = self.lifecycle.expire_days if self.lifecycle else None
+        return min(filter(None, (self.cleanup_days, expire_days)), default=None)
 
     def retention_findings(self, is_reload: bool) -> Iterator[Finding]:
         if self.skip_trash and not is_reload:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.schedule import Schedule
+from amorphic_dagster.spec.side_tables import dataset_behind
 
 if TYPE_CHECKING:
     from amorphic_dagster.spec.project import Project
@@ -20,9 +20,8 @@ _DOTTED = re.compile(r'(?<!\w)(?=(\w+)"?\s*\.\s*"?(\w+))')
 def table_names_in(sql: str) -> list[str]:
     """Each `a.b` outside comments and strings. Cheap, and never misses a dataset that the SQL names in full."""
     code = _NOT_CODE.sub(lambda part: part[1] or " ", sql.lower())
-    return list(
-        dict.fromkeys(f"{domain}.{name.removesuffix(SET_ASIDE_SUFFIX)}" for domain, name in _DOTTED.findall(code))
-    )
+    names = (f"{domain}.{name}" for domain, name in _DOTTED.findall(code))
+    return list(dict.fromkeys(spelling for name in names for spelling in (name, dataset_behind(name))))
 
 
 def refresh_job_name(view: Dataset) -> str:
@@ -38,7 +37,7 @@ def refreshers(project: "Project") -> Iterator[tuple[Job, Schedule]]:
             job = Job.model_construct(
                 name=name,
                 type="sql",
-                script=view.view,
+                script=str(view.view),
                 reads=reads,
                 writes=(view.ref,),
                 description=f"Refreshes the view {view.ref}.",

@@ -91,6 +91,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         with FileLock(f"{url.database}.lock"):
             connection.execute("PRAGMA journal_mode=WAL")
         connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA secure_delete=ON")
 
     return engine
 

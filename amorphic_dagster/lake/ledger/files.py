@@ -41,10 +41,15 @@ class Version:
     shape: str | None = None
     rows_set_aside: int | None = None
     set_aside_location: str | None = None
+    findings_location: str | None = None
     scan: str | None = None  # what the malware scan found, if there was one
     source: str | None = None  # the path or URL that the file came from
     retired_at: float | None = None
     purged: bool = False  # its objects are gone, so it cannot be restored
+
+    @property
+    def locations(self) -> tuple[str | None, ...]:
+        return self.location, *self.derived_locations, self.findings_location
 
     @property
     def derived_locations(self) -> tuple[str | None, ...]:

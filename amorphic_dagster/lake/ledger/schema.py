@@ -53,6 +53,7 @@ versions = sa.Table(
     sa.Column("shape", sa.Text),
     sa.Column("rows_set_aside", sa.BigInteger),
     sa.Column("set_aside_location", sa.Text),
+    sa.Column("findings_location", sa.Text),
     sa.Column("scan", sa.Text),
     sa.Column("source", sa.Text),
     sa.Column("retired_at", sa.Double),
@@ -141,7 +142,8 @@ results = sa.Table(
     metadata,
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("sha256", sa.Text, nullable=False),
-    sa.Column("location", sa.Text, nullable=False),
+    sa.Column("location", sa.Text),
+    sa.Column("value", sa.Text),  # a small answer itself, in place of a location
     sa.Index("results_by_content", "sha256"),
 )
 

@@ -73,7 +73,7 @@ def _purge(connection: sa.Connection, versions: list[Version]) -> list[str | Non
     """Forget all that tells of these versions' content. Returns the objects to remove."""
     table, results = schema.versions, schema.results
     versions = [version for version in versions if not version.purged]
-    locations = [place for version in versions for place in (version.location, *version.derived_locations)]
+    locations = [place for version in versions for place in version.locations]
     for ids in in_chunks(version.id for version in versions):
         connection.execute(table.update().where(table.c.id.in_(ids)).values(purged=True, status="deleted", error=None))
         connection.execute(schema.work.update().where(schema.work.c.version_id.in_(ids)).values(error=None))

@@ -37,7 +37,7 @@ def find_unreferenced(lake: Lake, grace_seconds: float) -> Unreferenced:
     ]
     with lake.ledger.read() as connection:
         seq, used = latest_seq(connection), _referenced(connection, sa.true())
-        used |= {_object_id(location) for location in connection.scalars(sa.select(results.c.location))}
+        used |= {_object_id(location) for location in connection.scalars(sa.select(results.c.location)) if location}
     loose = [location for location in old if _object_id(location) not in used]
     ours = {location for location in loose if _object_id(location).startswith(lake.id)}
     return Unreferenced(sorted(ours), sorted(set(loose) - ours), seq, now - grace_seconds)
@@ -69,7 +69,9 @@ def remove_old_scratch(lake: Lake, grace_seconds: float) -> None:
 
 
 def _referenced(connection: sa.Connection, among: sa.ColumnElement[bool]) -> set[str]:
-    places = sa.select(versions.c.location, versions.c.table_location, versions.c.set_aside_location)
+    places = sa.select(
+        versions.c.location, versions.c.table_location, versions.c.set_aside_location, versions.c.findings_location
+    )
     return {
         _object_id(place)
         for row in connection.execute(places.where(among, ~versions.c.purged))

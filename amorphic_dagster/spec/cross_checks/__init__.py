@@ -5,6 +5,7 @@ from amorphic_dagster.spec.cross_checks import (
     domains,
     inference,
     jobs,
+    llm,
     names,
     per_file,
     schedules,
@@ -18,7 +19,7 @@ from amorphic_dagster.spec.project import Project
 
 def cross_check(project: Project, broken: set[str]) -> list[Problem]:
     checker = Checker(project, broken)
-    for module in (names, domains, views, jobs, per_file, transforms, inference, child_workflows, schedules):
+    for module in (names, domains, views, jobs, per_file, transforms, inference, llm, child_workflows, schedules):
         for rule in module.RULES:
             rule(checker)
     return checker.problems

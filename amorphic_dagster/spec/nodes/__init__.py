@@ -2,11 +2,39 @@
 
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.model import squash
-from amorphic_dagster.spec.nodes import base, child_workflow, documents, inference, jobs, mail, transforms
+from amorphic_dagster.spec.nodes import (
+    base,
+    bda,
+    child_workflow,
+    documents,
+    inference,
+    jobs,
+    llm,
+    llm_documents,
+    mail,
+    pictures,
+    speech,
+    text,
+    transforms,
+)
 
 NODE_TYPES = {
     name: model
-    for module in (base, jobs, mail, child_workflow, transforms, inference, documents)
+    for module in (
+        base,
+        jobs,
+        mail,
+        child_workflow,
+        transforms,
+        inference,
+        documents,
+        pictures,
+        text,
+        speech,
+        bda,
+        llm,
+        llm_documents,
+    )
     for name, model in module.TYPES.items()
 }
 

@@ -82,10 +82,25 @@ def test_metrics_count_files_rows_and_damage(project):
     project.upload("d.t", "held.csv", "id\n5\n", "--hold")
     assert project("metrics", "d.t", "--json").json == {
         "Date": metrics.today().isoformat(),
-        "FileCount": 2, "TotalFileSize": 14, "AvgFileSize": 7, "DatasetSize": "14 bytes", "TotalFiles": 5,
-        "CompletedFiles": 2, "FailedFiles": 1, "DeletedFiles": 1, "PendingFiles": 1, "ProcessingFiles": 0,
-        "CorruptedFiles": 0, "InconsistentFiles": 0, "DependentViews": 0, "AuthorizedGroups": 0,
-        "AuthorizedUsers": 0, "Columns": 1, "Rows": 4, "DuplicateRows": 1, "PercentageOfDuplicateRows": 25.0,
+        "FileCount": 2,
+        "TotalFileSize": 14,
+        "AvgFileSize": 7,
+        "DatasetSize": "14 bytes",
+        "TotalFiles": 5,
+        "CompletedFiles": 2,
+        "FailedFiles": 1,
+        "DeletedFiles": 1,
+        "PendingFiles": 1,
+        "ProcessingFiles": 0,
+        "CorruptedFiles": 0,
+        "InconsistentFiles": 0,
+        "DependentViews": 0,
+        "AuthorizedGroups": 0,
+        "AuthorizedUsers": 0,
+        "Columns": 1,
+        "Rows": 4,
+        "DuplicateRows": 1,
+        "PercentageOfDuplicateRows": 25.0,
     }
     first, second = (Path(file["location"]) for file in project.files("d.t")[:2])
     first.write_text("id\n")

@@ -113,7 +113,8 @@ def upgrade() -> None:
         "results",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
-        sa.Column("location", sa.Text(), nullable=False),
+        sa.Column("location", sa.Text(), nullable=True),
+        sa.Column("value", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("results_by_content", "results", ["sha256"])
@@ -155,6 +156,7 @@ def upgrade() -> None:
         sa.Column("shape", sa.Text(), nullable=True),
         sa.Column("rows_set_aside", sa.BigInteger(), nullable=True),
         sa.Column("set_aside_location", sa.Text(), nullable=True),
+        sa.Column("findings_location", sa.Text(), nullable=True),
         sa.Column("scan", sa.Text(), nullable=True),
         sa.Column("source", sa.Text(), nullable=True),
         sa.Column("retired_at", sa.Double(), nullable=True),

@@ -1,0 +1,5 @@
+"""AI results on demand."""
+
+import typer
+
+commands = typer.Typer()

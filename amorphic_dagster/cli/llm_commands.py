@@ -1,0 +1,5 @@
+"""Trying out language-model nodes."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,58 @@
+"""All that a per-file node type gives the runner."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from amorphic_dagster.formats.findings import Found
+from amorphic_dagster.lake.kept_calls import KeptCalls
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.services.calls import Once, ServiceCall
+from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.nodes.per_file import FileNode
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileCall(ServiceCall):
+    version: Version
+
+
+@dataclass(frozen=True)
+class Output:
+    content: bytes | pa.Table  # a table is checked as rows of the target, and its name gets the target's extension
+    findings: Sequence[Found] = ()
+
+
+def text_output(text: str, findings: Sequence[Found] = ()) -> Output:
+    return Output(text.encode(errors="replace"), findings)
+
+
+def json_output(value: Any, findings: Sequence[Found] = ()) -> Output:
+    return text_output(json.dumps(value, indent=2, ensure_ascii=False) + "\n", findings)
+
+
+@dataclass(frozen=True)
+class FileTask:
+    engine: str  # the backend and model
+    call: Callable[[FileCall], Any]  # the paid step, from a file to a result that JSON can hold
+    outputs: Callable[[Version, Any], Mapping[str, bytes | Output]]  # from a file and its result to outputs by name
+    concurrency: int = 4
+    # Files with the same bytes share one result. This gives whatever else of a version `call` depends on.
+    depends_on: Callable[[Version], Any] | None = None
+
+    def key(self, node: FileNode, version: Version) -> str:
+        return result_key(node, self.engine, version, *([self.depends_on(version)] if self.depends_on else []))
+
+
+def result_key(node: FileNode, engine: str, version: Version, *more: Any) -> str:
+    return fingerprint(version.sha256, node.type, engine, node.result_settings(), *more)
+
+
+def once_for(kept: KeptCalls, node: FileNode, engine: str, version: Version) -> Once:
+    def once(key: Any, compute: Callable[[], Any]) -> Any:
+        return kept.once(fingerprint("call", version.sha256, node.type, engine, key), version.sha256, compute)
+
+    return once

@@ -1,0 +1,7 @@
+"""The local models for speech."""
+
+from amorphic_dagster.spec.model import Model
+
+
+class SpeechModels(Model):
+    pass

@@ -1,0 +1,5 @@
+"""The `llm` node's settings."""
+
+from amorphic_dagster.spec.nodes.base import Node
+
+TYPES: dict[str, type[Node]] = {}

@@ -11,6 +11,7 @@ import typer
 
 from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, print_json, project_root, say, warn
 from amorphic_dagster.cli.rendering import write_table
+from amorphic_dagster.cli.run_mail import mailing_the_end
 from amorphic_dagster.errors import counted, listed
 
 if TYPE_CHECKING:
@@ -43,16 +44,18 @@ def run(
     from amorphic_dagster.examples.scaffold import dagster_home
     from amorphic_dagster.planning.check import runnable_project
 
-    loaded = runnable_project(project_root(context, project))
-    loaded.workflow_for(name)  # a wrong name is refused before Dagster is imported
-    flags = {"retry_failed": retry_failed, "full_refresh": full_refresh, "accept_missing_inputs": yes}
-    values = {"properties": pairs("-p", properties), "arguments": pairs("-a", arguments)}
-    options = values | {flag: True for flag, given in flags.items() if given}
-    home = dagster_home(loaded)
-    with _output_to_standard_error():
-        from amorphic_dagster.defs.launch import launch
+    root = project_root(context, project)
+    with mailing_the_end(root, name):
+        loaded = runnable_project(root)
+        loaded.workflow_for(name)  # a wrong name is refused before Dagster is imported
+        flags = {"retry_failed": retry_failed, "full_refresh": full_refresh, "accept_missing_inputs": yes}
+        values = {"properties": pairs("-p", properties), "arguments": pairs("-a", arguments)}
+        options = values | {flag: True for flag, given in flags.items() if given}
+        home = dagster_home(loaded)
+        with _output_to_standard_error():
+            from amorphic_dagster.defs.launch import launch
 
-        summary = launch(loaded, home, name, options, resume)
+            summary = launch(loaded, home, name, options, resume)
     show_summary(summary, as_json)
     if summary.status != "success":
         raise typer.Exit(1)

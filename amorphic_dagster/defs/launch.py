@@ -13,6 +13,7 @@ from amorphic_dagster.defs.history import RunSummary, summary_of
 from amorphic_dagster.defs.liveness import LAUNCH_TAG, RESUMES_TAG, is_going
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.resources import default_resources, options_config, options_of
+from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG
 from amorphic_dagster.defs.steps import related_runs
 from amorphic_dagster.defs.workflows import workflow_job
 from amorphic_dagster.errors import UsageError
@@ -21,7 +22,6 @@ from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.planning.check import runnable_project
 from amorphic_dagster.spec.project import Project
 
-SCHEDULE_TAG = "amorphic/schedule"
 # For commands, unless dagster.yaml says otherwise.
 _SETTINGS = {
     # Dagster's own capture puts helper processes between a step and the terminal, which Ctrl-C ends with tracebacks.

@@ -17,6 +17,7 @@ import pyarrow as pa
 from amorphic_dagster.errors import TerminalError, UsageError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import seq_at
+from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
 from amorphic_dagster.lake.tables import Table, open_table, open_tables, quoted, table_name
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.side_tables import dataset_behind
@@ -136,7 +137,7 @@ def stream_table(
 
 @contextmanager
 def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Iterator[Answer]:
-    with duckdb.connect(config=_OFFLINE) as engine:
+    with duckdb.connect(config=_OFFLINE) as engine, interrupted_by_signals(engine):
         for name, source in (item for table in tables for item in table.sources.items()):
             engine.register(name, source)
         # Before the views, as a standard view is a user's SQL too.

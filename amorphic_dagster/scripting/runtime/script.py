@@ -18,7 +18,7 @@ AMORPHIC_MODULES = Path(__file__).parent / "amorphic-modules"
 def run_script(folder: Path) -> int:
     briefing = Briefing.load(folder)
     script = Path(briefing.script)
-    sys.argv = [str(script), *_command_line(briefing)]
+    sys.argv = [str(script), *sys.argv[1:], *_command_line(briefing)]  # on a worker, Glue has given its own
     sys.path[:0] = [str(folder / exchange.LIBRARIES), str(AMORPHIC_MODULES)]
     # After the standard library, so that a job named `calendar` or `email` breaks no import.
     sys.path.insert(sys.path.index(str(Path(traceback.__file__).parent)) + 1, str(script.parent))

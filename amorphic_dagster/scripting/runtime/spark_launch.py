@@ -1,5 +1,6 @@
 """Sets Spark up through the environment, so that it also holds for a script that makes its own session."""
 
+import atexit
 import os
 import shlex
 import shutil
@@ -32,12 +33,21 @@ def configure_spark(setup: SparkSetup, job: str, folder: Path) -> None:
         return
     conf = dict(_DEFAULTS)
     if is_local(setup.master):
-        # In the run's folder, Spark's own files go when the run does, even if Spark is killed.
-        conf |= _ON_THIS_MACHINE | {"spark.local.dir": str(folder), "spark.sql.warehouse.dir": str(folder / "tables")}
+        conf |= _ON_THIS_MACHINE | {"spark.sql.warehouse.dir": str(folder / "tables")}
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if "spark.local.dir" not in setup.conf:
+        # In the run's folder, the driver's files go when the run does, even if Spark is killed.
+        os.environ.setdefault("SPARK_LOCAL_DIRS", str(folder))
+    atexit.register(_stop_spark)
     options = [word for name, value in (conf | setup.conf).items() for word in ("--conf", f"{name}={value}")]
     words = ["--master", setup.master, "--name", job, "--py-files", archive, *options, "pyspark-shell"]
     os.environ["PYSPARK_SUBMIT_ARGS"] = shlex.join(words)
     os.environ.setdefault("PYSPARK_DRIVER_PYTHON", sys.executable)
     if "spark.pyspark.python" not in setup.conf:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+
+
+def _stop_spark() -> None:
+    """Whatever outlives the script is killed, which a cluster would record as a lost driver."""
+    if "pyspark.sql" in sys.modules and (session := sys.modules["pyspark.sql"].SparkSession.getActiveSession()):
+        session.stop()

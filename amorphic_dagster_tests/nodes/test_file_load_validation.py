@@ -1,7 +1,9 @@
 import json
 import subprocess
+from pathlib import Path
 
 from amorphic_dagster_tests.nodes.waiting import wait_for
+from amorphic_dagster_tests.quality.conftest import running_clamd
 
 NODES = [{"name": "write", "type": "etl_job", "resource": "write"}, {"name": "loaded", "type": "file_load_validation"}]
 GRAPH = {"write": {"success": ["loaded"]}}
@@ -67,3 +69,30 @@ Write("lz").write_csv_data(pd.DataFrame({"id": [1]}), "d", "x", user="me", full_
     assert project.column("from d.x") == [7]
     project("process", "d.x")
     assert project.column("from d.x") == [1]
+
+
+def test_a_file_waits_unseen_for_its_scan_and_loads_when_the_scanner_is_back(project):
+    project.dataset("d.x", {"id": "integer"}, enable_malware_detection=True)
+    script_job(project, "job.write_file('d.x', 'a.csv', 'id\\n1\\n')", writes=["d.x"])
+    workflow(project, 3)
+    project.files("d.x")
+    with running_clamd() as clamd:
+        link = Path(clamd["socket"]).with_name("later")
+        project.settings(scanner={"socket": str(link)})
+        with start(project) as run:
+            try:
+                wait_for(lambda: project.statuses("d.x") == [("a.csv", "pending")])
+                assert project.rows("from d.x") == []
+            finally:
+                link.symlink_to(clamd["socket"])
+            assert counts(json.load(run.stdout)) == [1, 1, 0, 0]
+    assert project.rows("from d.x") == [(1,)]
+
+
+def test_good_output_does_not_make_way_for_an_unscanned_file(project):
+    project.dataset("d.x", {"id": "integer"})
+    script_job(project, "job.write_file('d.x', 'a.csv', 'id\\n1\\n')", writes=["d.x"], write_mode="overwrite")
+    project.run("write")
+    project.dataset("d.x", {"id": "integer"}, enable_malware_detection=True)
+    assert "malware scan" in project.run("write", code=1)["properties"]["error"]
+    assert project.statuses("d.x") == [("a.csv", "completed")]

@@ -5,6 +5,9 @@ import boto3
 import pytest
 
 from amorphic_dagster_tests.glue_stand_in import GlueStandIn
+from amorphic_dagster_tests.nodes.job_cases import (
+    output,
+)
 from amorphic_dagster_tests.nodes.waiting import wait_for
 from amorphic_dagster_tests.workspace import SCRIPT_OPENING
 
@@ -31,10 +34,6 @@ def project(project, bucket, glue):
 def glue_job(project, body, **fields):
     project.write("jobs/remote.py", SCRIPT_OPENING + body)
     project.define("jobs", "remote", **{"type": "glue", "reads": ["d.a"], "writes": ["d.b"], **fields})
-
-
-def output(project):
-    return project.column("select id from d.b order by id")
 
 
 def leftovers(bucket):

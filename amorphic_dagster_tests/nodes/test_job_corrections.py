@@ -2,25 +2,20 @@
 
 import pytest
 
-TABLE = {"id": "integer"}
+from amorphic_dagster_tests.nodes.job_cases import (
+    BOTH,
+    TABLE,
+    failure,
+    output,
+    with_one_input,
+)
+
 LATEST = {"update": "latest_record", "record_keys": ["id"], "latest_record_indicator": "id"}
-BOTH = {"reads": ["d.a"], "writes": ["d.b"]}
 
 
 @pytest.fixture
 def project(project):
-    project.dataset("d.a", TABLE)
-    project.dataset("d.b", TABLE)
-    project.upload("d.a", "1.csv", "id\n1\n")
-    return project
-
-
-def output(project):
-    return project.column("select id from d.b order by id")
-
-
-def failure(project, *arguments):
-    return project.run(*arguments, code=1)["properties"]["error"]
+    return with_one_input(project)
 
 
 def test_reading_one_dataset_both_ways_needs_a_write_mode(project):
@@ -126,6 +121,15 @@ def test_two_writers_of_a_reload_dataset_must_exclude_each_other(project, graph,
         project.sql_job(name, "select 1 as id", writes=["d.b"])
     project.workflow("w", node("gate", "idle"), node("other", "idle"), node("x", "x"), node("y", "y"), graph=graph)
     assert ("only the last one's rows" in project("check", code=code).text) == bool(code)
+
+
+def test_a_child_workflow_counts_as_a_writer_of_a_reload_dataset(project):
+    project.dataset("d.b", TABLE, update="reload")
+    for name in "xy":
+        project.sql_job(name, "select 1 as id", writes=["d.b"])
+    project.workflow("child", node("y", "y"))
+    project.workflow("w", node("x", "x"), node("inner", "child", type="workflow"))
+    assert "'x' and 'inner' both write" in project("check", code=2).text
 
 
 def test_a_missing_script_stops_only_its_own_job(project):

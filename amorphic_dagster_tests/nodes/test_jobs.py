@@ -4,25 +4,22 @@ from pathlib import Path
 
 import pytest
 
-TABLE = {"id": "integer"}
-BOTH = {"reads": ["d.a"], "writes": ["d.b"]}
+from amorphic_dagster_tests.nodes.job_cases import (
+    BOTH,
+    EVERY_TYPE,
+    EVERY_TYPE_CSV,
+    TABLE,
+    failure,
+    output,
+    with_one_input,
+)
+
 COPY_NEW = "job.write('d.b', job.read('d.a', new_only=True))"
 
 
 @pytest.fixture
 def project(project):
-    project.dataset("d.a", TABLE)
-    project.dataset("d.b", TABLE)
-    project.upload("d.a", "1.csv", "id\n1\n")
-    return project
-
-
-def output(project):
-    return project.column("select id from d.b order by id")
-
-
-def failure(project, *arguments):
-    return project.run(*arguments, code=1)["properties"]["error"]
+    return with_one_input(project)
 
 
 @pytest.mark.parametrize(("write_mode", "expected"), [("overwrite", [3, 100]), ("append", [1, 3, 3, 100])])
@@ -132,24 +129,9 @@ def test_new_only_on_a_reload_dataset_reads_all_of_it(project):
 
 @pytest.mark.parametrize("kind", ["sql", "python"])
 def test_every_type_passes_through_a_job_unchanged(project, kind):
-    values = {
-        "smallint": "-5",
-        "bigint": "9007199254740995",
-        "real": "0.1",
-        "double precision": "0.30000000000000004",
-        "decimal(38,10)": "1234567890123456789012345678.0000000001",
-        "varchar": "00420",
-        "date": "0001-01-01",
-        "timestamp": "9999-12-31 23:59:59.999999",
-        "timestamptz": "2024-01-01 10:00:00+05:30",
-        "time": "10:00:00.25",
-        "timetz": "10:00:00-03:30",
-        "boolean": "false",
-    }
-    columns = {"id": "integer", **{f"c{number}": name for number, name in enumerate(values)}}
-    project.dataset("d.x", columns)
-    project.dataset("d.y", columns, update="reload", decimal_separator=",", null_values=["00420"])
-    project.upload("d.x", "a.csv", f"{','.join(columns)}\n1,{','.join(values.values())}\n2{',' * len(values)}\n")
+    project.dataset("d.x", EVERY_TYPE)
+    project.dataset("d.y", EVERY_TYPE, update="reload", decimal_separator=",", null_values=["00420"])
+    project.upload("d.x", "a.csv", EVERY_TYPE_CSV)
     define = project.sql_job if kind == "sql" else project.python_job
     define("copy", "from d.x" if kind == "sql" else "job.write('d.y', job.read('d.x'))", reads=["d.x"], writes=["d.y"])
     project.run("copy")

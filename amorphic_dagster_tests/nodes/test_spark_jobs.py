@@ -3,25 +3,14 @@ from importlib.util import find_spec
 
 import pytest
 
+from amorphic_dagster_tests.nodes.job_cases import (
+    EVERY_TYPE,
+    EVERY_TYPE_CSV,
+)
+
 pytestmark = pytest.mark.skipif(
     not (shutil.which("java") and find_spec("pyspark")), reason="Spark jobs need Java and the `spark` extra"
 )
-
-VALUES = {
-    "smallint": "-5",
-    "bigint": "9007199254740995",
-    "real": "0.1",
-    "double precision": "0.30000000000000004",
-    "decimal(38,10)": "1234567890123456789012345678.0000000001",
-    "varchar": "00420",
-    "date": "0001-01-01",
-    "timestamp": "9999-12-31 23:59:59.999999",
-    "timestamptz": "1500-01-01 10:00:00+05:30",
-    "time": "10:00:00.25",
-    "timetz": "10:00:00-03:30",
-    "boolean": "false",
-}
-COLUMNS = {"id": "integer", **{f"c{number}": name for number, name in enumerate(VALUES)}}
 
 # One script, as each start of Spark takes seconds. It goes through files, and then as on a cluster with none shared.
 SCRIPT = """
@@ -51,10 +40,10 @@ write.Write("lz", glue.get_glue_context()).write_csv_data(doubled, "d", "doubled
 
 def test_a_spark_job_keeps_every_value_and_sends_its_libraries_to_executors(project):
     for name in ("all", "copy", "through_driver"):
-        project.dataset(f"d.{name}", COLUMNS)
+        project.dataset(f"d.{name}", EVERY_TYPE)
     project.dataset("d.numbers", {"n": "integer"})
     project.dataset("d.doubled", {"n": "integer", "at": "timestamp"})
-    project.upload("d.all", "a.csv", f"{','.join(COLUMNS)}\n1,{','.join(VALUES.values())}\n2{',' * len(VALUES)}\n")
+    project.upload("d.all", "a.csv", EVERY_TYPE_CSV)
     project.upload("d.numbers", "a.csv", "n\n21\n")
     project.settings(spark={"master": "local[2]", "conf": {"spark.sql.shuffle.partitions": "3"}})
     project.write("libraries/doubling.py", "def double(row):\n    return (row.n * 2,)")

@@ -9,6 +9,7 @@ from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 from amorphic_dagster.spec.job import Job, job_producer
 from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode, FileLoadValidationNode
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
@@ -82,7 +83,12 @@ def _one_writer_for_each_reload(check: Checker) -> None:
                 earlier.append(node)
 
 
-def _targets(project: Project, workflow: Workflow, node: Node) -> Sequence[Dataset]:
+def _targets(project: Project, workflow: Workflow, node: Node, callers: tuple[str, ...] = ()) -> Sequence[Dataset]:
+    if isinstance(node, WorkflowNode):
+        child, callers = project.workflows.get(node.resource), (*callers, workflow.name)
+        if child is None or child.name in callers:
+            return ()
+        return list({d.key: d for inner in child.nodes for d in _targets(project, child, inner, callers)}.values())
     if isinstance(node, EtlJobNode):
         return project.jobs[node.resource].named_targets(project) if node.resource in project.jobs else ()
     try:

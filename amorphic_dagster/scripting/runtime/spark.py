@@ -76,7 +76,8 @@ class SparkBridge:
         place = f"{self._shared}/{uuid.uuid4().hex}"
         if place.startswith("/"):
             return f"file://{place}", pyarrow.fs.LocalFileSystem(), place
-        return (place, *pyarrow.fs.FileSystem.from_uri(place))
+        filesystem, path = pyarrow.fs.FileSystem.from_uri(place)
+        return place, filesystem, path
 
 
 def _with_plain_timestamps(frame: DataFrame, target: Declared) -> DataFrame:

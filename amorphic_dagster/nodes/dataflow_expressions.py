@@ -17,7 +17,8 @@ INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "integer": 10, "bigint": 19, "hug
 INTEGER_DIGITS |= {"utinyint": 3, "usmallint": 5, "uinteger": 10, "ubigint": 20}
 FLOATS = ("float", "double")
 MOST_DIGITS = 38
-_OF_LIKE_OPERANDS = ("+", "-", "*", "/", "//", "%", "greatest", "least", "nullif")
+_ARITHMETIC = ("+", "-", "*", "/", "//", "%")
+_OF_LIKE_OPERANDS = (*_ARITHMETIC, "greatest", "least", "nullif")
 _REFUSED = {
     "SUBQUERY": "an expression cannot hold a query; use a `join` step, or a SQL job",
     "STAR": "name the columns, in place of `*`",
@@ -113,12 +114,15 @@ class Expressions:
         if not parameters:
             return
         kinds = {self._type(operand, table).id for operand in operands if operand["class"] != "PARAMETER"}
+        is_arithmetic = part.get("function_name") in _ARITHMETIC
         for parameter in parameters:
             name, value = parameter["identifier"], self.parameters[parameter["identifier"]]
             if kinds & set(FLOATS):
                 kind = "DOUBLE"
-            elif kinds & {*INTEGER_DIGITS, "decimal"} and not kinds & {"date", "interval"}:
+            elif kinds & {*INTEGER_DIGITS, "decimal"} or (is_arithmetic and not kinds):
                 kind = _number_type(name, "0" if value is None else value)
+            elif kinds == {"date"} and is_arithmetic and (value or "").lstrip("+-").isdigit():
+                kind = "INTEGER"  # days
             elif kinds == {"date"} and ":" in (value or ""):
                 kind = "TIMESTAMP"
             else:

@@ -112,7 +112,7 @@ def test_files_go_from_disk_to_s3_and_back(project, bucket):
 
 def test_another_file_type_gets_the_rows(project):
     project.dataset("d.target", COLUMNS | {"id": "bigint"}, file_type="parquet")
-    project.upload("d.source", "in/a.csv", FIRST)
+    project("upload", "d.source", project.write("sent/in/a.csv", FIRST).parents[1])
     project.run("w")
     assert project.statuses("d.target") == [("in/a.parquet", "completed")]
     assert project.rows("from d.target") == [(1, "007", "2026-03-04")]

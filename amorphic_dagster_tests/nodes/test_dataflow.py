@@ -114,6 +114,8 @@ def test_parameters_stay_the_values_that_they_are(project):
         ("quantity in (1, $p)", "2.2", ["3"]),
         ("quantity * $p = 2.5", "0.5", ["1"]),
         ("price between 0 and $p", "1.099", ["4"]),
+        ("quantity - 6 = -$p", "4.0", ["2"]),
+        ("day + $p = date '2026-01-05'", "2", ["3"]),
         ("customer = $p", "01", ["1", "2"]),
         ("customer = $p", "x' or '1' = '1", []),
         ("day >= $p", "2026-01-03 10:00", ["4"]),

@@ -178,6 +178,35 @@ def test_an_onnx_model_scores_rows_and_refuses_a_missing_value(project):
     assert scores(project) == [("01", 30.25), ("02", -8.5)]
 
 
+def test_an_onnx_classifier_takes_columns_by_name_and_gives_one_for_each_class(project):
+    onnx = pytest.importorskip("onnx")
+    make, kinds = onnx.helper, onnx.TensorProto
+    by_class = make.make_map_type_proto(kinds.STRING, make.make_tensor_type_proto(kinds.FLOAT, []))
+    graph = make.make_graph(
+        [
+            make.make_node("Cast", ["x"], ["number"], to=kinds.FLOAT),
+            make.make_node("MatMul", ["number", "weights"], ["both"]),
+            make.make_node("ZipMap", ["both"], ["p"], domain="ai.onnx.ml", classlabels_strings=["no", "yes"]),
+        ],
+        "classifier",
+        [make.make_tensor_value_info("x", kinds.INT64, [1, 1])],
+        [
+            make.make_tensor_value_info("both", kinds.FLOAT, [1, 2]),
+            make.make_value_info("p", make.make_sequence_type_proto(by_class)),
+        ],
+        [make.make_tensor("weights", kinds.FLOAT, [1, 2], [0.25, 0.75])],
+    )
+    sets = [make.make_opsetid("", 17), make.make_opsetid("ai.onnx.ml", 3)]
+    project.write("models/m.onnx", make.make_model(graph, ir_version=9, opset_imports=sets).SerializeToString())
+    project.define("models", "m", type="onnx", file="m.onnx")
+    project.upload("d.source", "b.csv", "id,x\na,1\nb,2\n")
+    assert project("model", "apply", "m", "d.source", "b.csv").out.split() == [
+        '"both_0","both_1","p_no","p_yes"',
+        "0.25,0.75,0.25,0.75",
+        "0.5,1.5,0.5,1.5",
+    ]
+
+
 @pytest.mark.parametrize(
     ("model", "node", "expected"),
     [

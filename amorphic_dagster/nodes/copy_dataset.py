@@ -135,5 +135,7 @@ class _Copy:
         if as_rows := sum(staged.version.sha256 != origins[0].sha256 for staged, origins in made):
             message += f", {as_rows:,} of them as rows"
         message += f"; {len(self.kept):,} unchanged" * bool(self.kept) + f"; {retired:,} replaced" * bool(retired)
+        if set_aside := sum(staged.version.rows_set_aside or 0 for staged, _ in made):
+            message += f"; {counted(set_aside, 'row')} set aside"
         numbers = {"files_copied": len(made), "files_unchanged": len(self.kept), "files_replaced": retired}
         return NodeResult(message, {f"{self.node.name}.{name}": str(number) for name, number in numbers.items()})

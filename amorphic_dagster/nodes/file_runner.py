@@ -139,6 +139,7 @@ class _Runner:
             for handled in batch:
                 for item, outputs in handled.made:
                     unused += self._replace_outputs(commit, item.version, outputs, item.settings == self.settings)
+                    self.counts["set_aside"] += sum(output.version.rows_set_aside or 0 for output in outputs)
                 progress.finish((item.version.id for item, _ in handled.made), self.settings)
                 for item, error in handled.failed:
                     reason = self.context.properties.without_secrets(str(error) or type(error).__name__)
@@ -198,6 +199,8 @@ class _Runner:
         message = f"{counted(done, 'file')} processed" + (f", {counted(calls, 'service call')}" if done else "")
         if self.counts["retired"]:
             message += f", {counted(self.counts['retired'], 'output')} of replaced files retired"
+        if self.counts["set_aside"]:
+            message += f", {counted(self.counts['set_aside'], 'row')} set aside"
         if not self.failures and not self.stopped:
             return NodeResult(message, properties)
         if self.failures:

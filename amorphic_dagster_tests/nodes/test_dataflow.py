@@ -1,5 +1,7 @@
+import dagster as dg
 import pytest
 
+from amorphic_dagster import build_definitions
 from amorphic_dagster.defs.column_lineage import column_lineage
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.query import run_query
@@ -167,3 +169,12 @@ def test_a_view_can_be_a_source(project):
     project.define("datasets", "big", domain="d", view="big.sql")
     joined = {"join": {"dataset": "d.big", "on": "id"}}
     assert answer(project, [joined, {"select": "twice"}, {"sort": "twice"}]) == ["10", "14"]
+
+
+def test_materializing_the_asset_replaces_what_the_workflow_wrote(project):
+    with_totals(project)
+    project.run("w")
+    job = build_definitions(project.root).resolve_implicit_global_asset_job_def()
+    [event] = job.execute_in_process(asset_selection=[dg.AssetKey(["d", "out"])]).get_asset_materialization_events()
+    assert "dagster/column_lineage" in event.materialization.metadata
+    assert project.column("select count(*) from d.out") == [3]

@@ -106,3 +106,12 @@ def test_a_real_document_gives_its_text(project, public_data):
     project("upload", "d.pdfs", public_data / "textract-textractor/textractor-multipage-doc.pdf")
     project.run("w")
     assert "Page (2)" in dict(project.contents("d.text"))["textractor-multipage-doc.pdf-text.txt"]
+
+
+def test_an_output_that_cannot_be_scanned_yet_is_made_by_the_next_run_for_free(project):
+    project.settings(scanner={"socket": str(project.root / "no.sock")})
+    project.dataset("d.text", file_type="txt", enable_malware_detection=True)
+    assert "cannot take a.pdf-text.txt yet" in project.run("w", code=1)["properties"]["error"]
+    assert project.files("d.text") == []
+    project.dataset("d.text", file_type="txt")
+    assert work(project) == (1, 0)

@@ -4,17 +4,16 @@ from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask
-from amorphic_dagster.services.textract import Document, Textract
+from amorphic_dagster.services.textract import Document, Textract, document_text
 from amorphic_dagster.spec.nodes.documents import TextractNode
 
 
 def run(node: TextractNode, context: NodeContext) -> NodeResult:
     service: Textract = context.run.services["textract"]
     return run_per_file(
-        node, context, FileTask(service.engine, lambda file: service.analyze(file.path, node.features), _outputs)
+        node, context, FileTask(service.engine, lambda file: service.analyze(file, node.features, "en"), _outputs)
     )
 
 
 def _outputs(version: Version, document: Document) -> dict[str, bytes]:
-    pages = ("".join(f"{line}\n" for line in page["lines"]) for page in document["pages"])
-    return {f"{version.name}-text.txt": "\n".join(pages).encode(errors="replace")}
+    return {f"{version.name}-text.txt": document_text(document).encode(errors="replace")}

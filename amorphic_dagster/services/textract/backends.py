@@ -14,7 +14,7 @@ def _local_textract(_: Project) -> Any:
 
 SERVICES = {
     "textract": Service(
-        {"local": Backend(_local_textract, features=("Text",), file_types=("pdf",))},
+        {"local": Backend(_local_textract, features=("Text",), file_types=("pdf", "jpg", "png"))},
         lambda project: project.settings.services.backend("textract"),
     )
 }

@@ -1,35 +1,56 @@
-"""Reads a PDF's own text layer."""
+"""Reads a PDF's own text where it has any, and the rest by OCR."""
 
-import threading
+import logging
 from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pypdfium2 as pdfium
+from amorphic_dagster.errors import BadFile, TransientError
+from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.services.textract import Document, Line, Page
 
-from amorphic_dagster.errors import BadFile
-from amorphic_dagster.services.textract import Document, Page
+if TYPE_CHECKING:
+    from pypdfium2 import PdfDocument
 
-_PDFIUM = threading.Lock()  # pdfium is not thread-safe, even across documents
-_LINE_END_HYPHEN = "\ufffe"  # what pdfium puts for a hyphen and the line break after it
+_INSTALL = "in the checkout, run `pip install '.[ocr]'`"
 
 
 class LocalTextract:
-    engine = "local/pdf-text-layer"
+    @property
+    def engine(self) -> str:
+        from amorphic_dagster.services.textract.ocr import OCR_ENGINE, ocr_is_installed
 
-    def analyze(self, path: Path, features: Sequence[str]) -> Document:
-        with _PDFIUM:
-            try:
-                with closing(pdfium.PdfDocument(path)) as pdf:
-                    return {"pages": [_read_page(pdf, index) for index in range(len(pdf))]}
-            except pdfium.PdfiumError as error:
-                raise BadFile(f"not a PDF that can be read: {error}") from None
+        return "local/pdfium" + (f"+{OCR_ENGINE}" if ocr_is_installed() else "")
+
+    def analyze(self, call: ServiceCall, features: Sequence[str], language: str = "en") -> Document:
+        from amorphic_dagster.services import pdfs
+        from amorphic_dagster.services.textract.ocr import read_scan
+
+        if not pdfs.is_pdf(call.path):
+            from amorphic_dagster.services.images import open_image
+
+            return {"pages": [_page(1, read_scan(open_image(call.path))[1])]}
+        with pdfs.open_pdf(call.path) as pdf:
+            return {"pages": [_pdf_page(call, pdf, index) for index in range(pdfs.page_count(pdf))]}
 
 
-def _read_page(pdf: pdfium.PdfDocument, index: int) -> Page:
-    with closing(pdf[index]) as page, closing(page.get_textpage()) as layer:
-        text = layer.get_text_range().replace(_LINE_END_HYPHEN, "-\n")
-        lines = [line.rstrip() for line in text.splitlines() if line.strip()]
-        if not lines and any(page.get_objects(filter=[pdfium.raw.FPDF_PAGEOBJ_IMAGE])):
-            raise BadFile(f"page {index + 1} is a picture with no text layer, and the local backend has no OCR")
-        return {"lines": lines}
+def _pdf_page(call: ServiceCall, pdf: "PdfDocument", index: int) -> Page:
+    from amorphic_dagster.services.pdfs import render_page
+    from amorphic_dagster.services.textract.ocr import ocr_is_installed, read_scan
+    from amorphic_dagster.services.textract.text_layer import read_text_layer
+
+    call.cancellation.sleep()
+    layer = read_text_layer(pdf, index)
+    if layer.lacks != "nothing" and ocr_is_installed():
+        try:
+            return _page(index + 1, read_scan(render_page(pdf, index))[1])
+        except BadFile as error:
+            raise BadFile(f"page {index + 1}: {error}") from None
+    if layer.lacks == "page":
+        raise TransientError(f"page {index + 1} is a scan, which needs OCR: {_INSTALL}")
+    if layer.lacks == "pictures":
+        logging.getLogger(__name__).warning("Pictures on page %s were not read; for that, %s", index + 1, _INSTALL)
+    return _page(index + 1, layer.lines)
+
+
+def _page(number: int, lines: list[Line]) -> Page:
+    return {"number": number, "lines": lines, "form_fields": [], "tables": []}

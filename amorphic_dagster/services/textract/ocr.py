@@ -1,0 +1,134 @@
+"""Reads the text in a picture, with RapidOCR. Its models come with the `ocr` extra."""
+
+import math
+from dataclasses import dataclass
+from importlib.util import find_spec
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.services.engines import Engine, extra
+from amorphic_dagster.services.textract import Line, Word
+from amorphic_dagster.services.textract.boxes import box_of, in_reading_order, line_of
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+OCR_ENGINE = "rapidocr"
+_LEAST_CONFIDENCE = 0.5
+_SURE = 0.85  # a page that is read worse than this may be the wrong way up
+_LONGEST_SIDE = 2400
+_MOST_OBLONG = 8  # the detector enlarges the short side, so a thin strip would take gigabytes
+
+
+def _load() -> Any:
+    with extra("ocr"):
+        import onnxruntime  # noqa: F401
+        from rapidocr import RapidOCR
+    settings = {"log_level": "error", "max_side_len": _LONGEST_SIDE, "text_score": 0.0, "return_word_box": True}
+    return RapidOCR(params={f"Global.{key}": value for key, value in settings.items()} | {"Rec.rec_batch_num": 1})
+
+
+_ENGINE = Engine(_load)
+
+
+@dataclass(frozen=True)
+class _Strip:
+    """A line as the engine found it. Corners are in pixels, clockwise from the top left."""
+
+    corners: np.ndarray
+    confidence: float
+    words: list[tuple[str, np.ndarray]]
+
+    @property
+    def along(self) -> np.ndarray:
+        return self.corners[1] - self.corners[0]
+
+    @property
+    def is_tall(self) -> bool:
+        return bool(np.hypot(*(self.corners[3] - self.corners[0])) > 1.5 * np.hypot(*self.along))
+
+
+def ocr_is_installed() -> bool:
+    return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
+
+
+def read_lines(image: "Image") -> list[Line]:
+    """The text in any RGB picture, in reading order. Each word has its line's confidence."""
+    return _lines(_strips(image, turn_each=True), image.size)
+
+
+def read_scan(image: "Image") -> tuple["Image", list[Line]]:
+    """A scanned page, turned upright and straightened, and the lines on that."""
+    strips = _strips(image)
+    sideways = sum(strip.is_tall for strip in strips) > len(strips) / 2
+    if sideways or _confidence(strips) < _SURE:
+        tries = [] if sideways else [(image, strips)]
+        for angle in (90, 270) if sideways else (180,):
+            tries.append((turned := image.rotate(angle, expand=True), _strips(turned)))
+            if _confidence(tries[-1][1]) >= _SURE:
+                break
+        image, strips = max(tries, key=lambda tried: _confidence(tried[1]) if tried[1] else 0)
+    if len(strips) > 2 and _confidence(strips) < 0.7:
+        raise BadFile("its writing cannot be read; scan it more sharply, or for Arabic set `language: ar`")
+    slopes = [math.atan2(strip.along[1], strip.along[0]) for strip in strips if strip.along[0] > image.width / 10]
+    tilt = median(slopes) if slopes else 0.0
+    if abs(tilt) < math.radians(0.2):
+        return image, _lines(strips, image.size)
+    from PIL.Image import Resampling
+
+    straight = image.rotate(math.degrees(tilt), Resampling.BILINEAR, fillcolor="white")
+    return straight, _lines(strips, image.size, tilt)
+
+
+def _confidence(strips: list[_Strip]) -> float:
+    lengths = [np.ptp(strip.corners, axis=0).max() for strip in strips]
+    return float(np.average([strip.confidence for strip in strips], weights=lengths)) if strips else 1.0
+
+
+def _strips(image: "Image", turn_each: bool = False) -> list[_Strip]:
+    shrink = math.ceil(max(image.size) / (2 * _LONGEST_SIDE))
+    pixels = np.asarray(image.reduce(shrink))[:, :, ::-1]
+    least = max(max(pixels.shape) // _MOST_OBLONG, 32)
+    pixels = np.pad(pixels, [*((0, max(least - side, 0)) for side in pixels.shape[:2]), (0, 0)], constant_values=255)
+    with _ENGINE.use() as engine:
+        found = engine(pixels, use_cls=turn_each)
+    if not getattr(found, "txts", None):
+        return []
+    pieces = found.word_results if len(found.word_results) == len(found.txts) else [()] * len(found.txts)
+    return [
+        _Strip(corners * shrink, float(score), [(word, at * shrink) for word, at in _words(text, corners, parts)])
+        for text, corners, score, parts in zip(found.txts, found.boxes, found.scores, pieces, strict=True)
+    ]
+
+
+def _words(text: str, corners: np.ndarray, pieces: Any) -> list[tuple[str, np.ndarray]]:
+    """The engine places pieces of a line, which are not always what lies between its spaces."""
+    letters = [quad for piece, _, at in pieces if at is not None for quad in _slices(at, "".join(piece.split()))]
+    if len(letters) != len("".join(text.split())):
+        letters = [quad for letter, quad in zip(text, _slices(corners, text), strict=True) if not letter.isspace()]
+    remaining = iter(letters)
+    return [(word, np.concatenate([next(remaining) for _ in word])) for word in text.split()]
+
+
+def _slices(corners: Any, text: str) -> list[np.ndarray]:
+    quad = np.asarray(corners, float)
+    tops, bottoms = np.linspace(quad[0], quad[1], len(text) + 1), np.linspace(quad[3], quad[2], len(text) + 1)
+    return [np.concatenate([tops[at : at + 2], bottoms[at : at + 2]]) for at in range(len(text))]
+
+
+def _lines(strips: list[_Strip], size: tuple[int, int], tilt: float = 0.0) -> list[Line]:
+    middle = np.array(size) / 2
+    turn = np.array([[math.cos(tilt), -math.sin(tilt)], [math.sin(tilt), math.cos(tilt)]])
+
+    def word(text: str, corners: np.ndarray, confidence: float) -> Word:
+        points = ((corners - middle) @ turn + middle) / size
+        return {"text": text, "box": box_of(*points.min(0), *points.max(0)), "confidence": round(confidence, 4)}
+
+    return in_reading_order(
+        line_of([word(text, corners, strip.confidence) for text, corners in strip.words])
+        for strip in strips
+        if strip.words and strip.confidence >= _LEAST_CONFIDENCE
+    )

@@ -1,0 +1,37 @@
+"""Medications, conditions and personal details in clinical English."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.services.comprehend import Entity
+from amorphic_dagster.services.text_chunks import ALONE
+
+PHI = "PROTECTED_HEALTH_INFORMATION"
+# The category that each feature keeps. MedicalEntities keeps them all.
+CATEGORIES = {
+    "Medications": "MEDICATION",
+    "MedicalConditions": "MEDICAL_CONDITION",
+    "PersonalHealthInformation": PHI,
+    "MedicalEntities": None,
+}
+
+
+class MedicalEntity(Entity):
+    category: str
+    traits: list[str]  # such as NEGATION
+    attributes: list[Entity]  # such as a medication's DOSAGE
+
+
+class MedicalComprehend(Protocol):
+    @property
+    def engine(self) -> str:
+        """The backend and model. Results are reused only within one engine."""
+
+    def analyze(self, text: str, features: Sequence[str], call: ServiceCall = ALONE) -> dict[str, list[MedicalEntity]]:
+        """Each feature's entities, for a text of any length. One that is not English is a `BadFile`."""
+
+
+def by_feature(entities: Sequence[MedicalEntity], features: Sequence[str]) -> dict[str, list[MedicalEntity]]:
+    ordered = sorted(entities, key=lambda found: found["begin_offset"])
+    return {name: [found for found in ordered if CATEGORIES[name] in (None, found["category"])] for name in features}

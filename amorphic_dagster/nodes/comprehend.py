@@ -1,0 +1,47 @@
+"""The `comprehend` node."""
+
+from typing import Any
+
+from amorphic_dagster.formats.findings import Found
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.file_tasks import Output, json_output
+from amorphic_dagster.nodes.text_tasks import run_per_text
+from amorphic_dagster.services.comprehend import KEYS, Comprehend
+from amorphic_dagster.spec.nodes.text import ComprehendNode
+
+
+def run(node: ComprehendNode, context: NodeContext) -> NodeResult:
+    service: Comprehend = context.run.services["comprehend"]
+
+    def outputs(version: Version, insights: dict[str, Any]) -> dict[str, Output]:
+        return {
+            f"{version.name}-{feature.lower()}.json": json_output(
+                {key: insights[key] for key in ("language", KEYS[feature])}, findings(feature, insights[KEYS[feature]])
+            )
+            for feature in node.features
+        }
+
+    return run_per_text(
+        node,
+        context,
+        service.engine,
+        lambda text, file: service.analyze(text, node.features, node.language, file),
+        outputs,
+    )
+
+
+def findings(feature: str, answer: Any) -> list[Found]:
+    match feature:
+        case "Sentiment":
+            scores = answer["scores"]
+            return [Found("labels", feature, answer["label"], confidence=scores[answer["label"]], details=scores)]
+        case "Topics":
+            terms = [[term["term"] for term in topic["terms"]] for topic in answer]
+            return [Found("labels", feature, words[0], ", ".join(words)) for words in terms]
+        case "KeyPhrases":
+            return [Found("labels", feature, phrase["text"].lower(), **phrase) for phrase in answer]
+    return [
+        Found("entities", feature, found["type"], **{key: value for key, value in found.items() if key != "type"})
+        for found in answer
+    ]

@@ -1,0 +1,58 @@
+"""What the nodes that read plain text share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.text_files import TextFile
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.estimates import Estimate
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Output
+from amorphic_dagster.nodes.priced_estimates import priced_estimate
+from amorphic_dagster.spec.nodes.text import TextNode
+
+MOST_MEGABYTES = 100
+
+
+def run_per_text(
+    node: TextNode,
+    context: NodeContext,
+    engine: str,
+    ask: Callable[[str, FileCall], Any],
+    outputs: Callable[[Version, Any], Mapping[str, Output]],
+) -> NodeResult:
+    encoding = context.lake.project.dataset(node.source).encoding
+    task = FileTask(
+        engine,
+        lambda file: ask(_read(file.path, encoding), file),
+        outputs,
+        depends_on=None if encoding == "utf-8" else lambda _: encoding,
+    )
+    return run_per_file(node, context, task)
+
+
+def text_estimate(
+    node: TextNode, context: NodeContext, files: list[Version], billed: Callable[[str], dict[str, float]]
+) -> Estimate:
+    encoding = context.lake.project.dataset(node.source).encoding
+
+    def measure(path: Path) -> tuple[dict[str, float], dict[str, float]]:
+        text = _read(path, encoding)
+        return {"character": len(text)}, billed(text)
+
+    return priced_estimate(node, context, files, measure)
+
+
+def _read(path: Path, encoding: str) -> str:
+    if path.stat().st_size > MOST_MEGABYTES * 10**6:
+        raise BadFile(f"a text may have up to {MOST_MEGABYTES} MB; split the file")
+    with TextFile(path, "txt", encoding).open() as stream:
+        text = stream.read()
+    if "\0" in text:
+        raise BadFile(f"the file is not {encoding} text, as it holds zero bytes; set `encoding`, such as utf-16")
+    if not text.strip():
+        raise BadFile("the file holds no text")
+    return text

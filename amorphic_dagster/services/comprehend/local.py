@@ -1,0 +1,30 @@
+"""Reads English with open models and rules."""
+
+from collections.abc import Sequence
+
+from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.services.comprehend import Insights, entity
+from amorphic_dagster.services.comprehend.names import find_names
+from amorphic_dagster.services.comprehend.patterns import ENTITY_RULES
+from amorphic_dagster.services.comprehend.pii import PiiFinder
+from amorphic_dagster.services.comprehend.spans import matches, merged
+from amorphic_dagster.services.text_chunks import ALONE
+from amorphic_dagster.spec.project import Project
+
+
+class LocalComprehend:
+    def __init__(self, project: Project) -> None:
+        self.engine = f"local/{project.settings.local_models.entities}"
+        self._pii = PiiFinder(project)
+
+    def analyze(
+        self, text: str, features: Sequence[str], language: str = "auto", call: ServiceCall = ALONE
+    ) -> Insights:
+        insights: Insights = {"language": "en"}
+        if "Entities" in features:
+            spans = merged([*find_names(self._pii.model, text, call.cancellation), *matches(text, ENTITY_RULES)])
+            insights["entities"] = [entity(text, *span) for span in spans]
+        if "PiiEntities" in features:
+            spans = self._pii.spans(text, call.cancellation, wide=False)
+            insights["pii_entities"] = [entity(text, *span) for span in spans]
+        return insights

@@ -7,6 +7,7 @@ import pytest
 
 from amorphic_dagster import build_definitions
 from amorphic_dagster.errors import BadFile, TransientError
+from amorphic_dagster.services.textract.fake import fake_page
 
 FLAKY = """
 from pathlib import Path
@@ -34,13 +35,13 @@ class Moody:
     def __init__(self):
         self.calls = Counter()
 
-    def analyze(self, path, features):
-        self.calls[text := path.read_text().split()[-1]] += 1
+    def analyze(self, call, features, language):
+        self.calls[text := call.path.read_text().split()[-1]] += 1
         if text == "corrupt":
             raise BadFile("it is corrupt")
         if text == "throttled" and self.calls[text] == 1:
             raise TransientError("slow down")
-        return {"pages": [{"lines": [text]}]}
+        return {"pages": [fake_page([text])]}
 
 
 def test_a_retry_takes_only_the_files_worth_it_and_does_not_hide_a_bad_one(project):

@@ -6,6 +6,7 @@ from amorphic_dagster import build_definitions
 from amorphic_dagster.errors import SetupError, TransientError
 from amorphic_dagster.examples.text_pdf import text_pdf
 from amorphic_dagster.lake.ledger import progress
+from amorphic_dagster.services.textract.fake import fake_page
 from amorphic_dagster_tests.defs.daemon import Daemon
 
 TABLE = {"id": "integer"}
@@ -46,11 +47,11 @@ class ScriptedTextract:
     def __init__(self, *errors):
         self.errors, self.calls = list(errors), 0
 
-    def analyze(self, path, features):
+    def analyze(self, call, features, language):
         self.calls += 1
         if self.errors:
             raise self.errors.pop(0)
-        return {"pages": [{"lines": ["text"]}]}
+        return {"pages": [fake_page(["text"])]}
 
 
 @pytest.fixture

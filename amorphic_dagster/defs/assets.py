@@ -21,7 +21,7 @@ from amorphic_dagster.nodes.execution import execute_node
 from amorphic_dagster.planning.health import checks_of, health
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.base import Node
-from amorphic_dagster.spec.nodes.per_file import FileNode
+from amorphic_dagster.spec.nodes.per_file import SourceTargetNode
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.tenants import Tenants
 from amorphic_dagster.spec.workflow import Workflow
@@ -106,7 +106,7 @@ def _asset(project: Project, dataset: Dataset, tenants: Tenants, group: str, sou
 
 def _produce(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node: Node) -> tuple[Author, list[str]]:
     """Run one node outside its workflow, on the progress that it has there."""
-    keeps_progress = {"id": node.id or node.name} if isinstance(node, FileNode) else {}
+    keeps_progress = {"id": node.id or node.name} if isinstance(node, SourceTargetNode) else {}
     node = node.model_copy(update={"name": f"{workflow.name}/{node.name}", **keeps_progress})
     alone = Workflow(name=workflow.name, properties=workflow.properties, nodes=(node,))
     # As if resuming, so that a job which writes two of the selected assets runs once.

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from amorphic_dagster.defs.names import LANDING_JOB, QUALITY_SENSOR
+from amorphic_dagster.defs.names import LANDING_JOB, WAITING_JOB
 from amorphic_dagster.defs.reporting import report
 from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake
@@ -81,7 +81,7 @@ def landing_job(project: Project) -> dg.JobDefinition:
 
 def waiting_job(project: Project) -> dg.JobDefinition:
     @dg.op(
-        name=f"{QUALITY_SENSOR}__waiting__op",
+        name=f"{WAITING_JOB}__op",
         description="Loads the files that waited for the malware scanner, and sends mail that is owed.",
         config_schema={"datasets": dg.Field([str], default_value=[], description="As domain.name. Empty means all.")},
         required_resource_keys={LAKE},
@@ -104,7 +104,7 @@ def waiting_job(project: Project) -> dg.JobDefinition:
                 report(lake, changes_by(lake, author)).log(context)
         fail_on(troubles)
 
-    @dg.job(name=f"{QUALITY_SENSOR}__waiting", description=take_up.description, executor_def=dg.in_process_executor)
+    @dg.job(name=WAITING_JOB, description=take_up.description, executor_def=dg.in_process_executor)
     def job() -> None:
         take_up.alias(WAITING_OP)()
 

@@ -15,6 +15,7 @@ COMMIT_SENSOR = "lake_commits"
 RETRY_SENSOR = "transient_failures"
 METRICS_JOB = "collect_metrics"
 QUALITY_SENSOR = "quality_checks"
+WAITING_JOB = "load_scanned_files"
 HOUSEKEEPING_JOB = "lake_housekeeping"
 RUN_MAIL_SENSOR = "run_mail"
 _REFUSED_BY_DAGSTER = (
@@ -44,6 +45,7 @@ def runnable_names(project: Project) -> dict[str, str]:
         RETRY_SENSOR,
         METRICS_JOB,
         QUALITY_SENSOR,
+        WAITING_JOB,
         HOUSEKEEPING_JOB,
         RUN_MAIL_SENSOR,
     )

@@ -1,6 +1,5 @@
 """Writes a dataset's originals to a folder."""
 
-import hashlib
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -9,6 +8,7 @@ from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.file_names import escaped
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.spec.model import file_sha256
 
 LONGEST_FILE_NAME_BYTES = 240
 
@@ -41,7 +41,4 @@ def _fitting(part: str) -> str:
 
 
 def _holds(path: Path, version: Version) -> bool:
-    if not path.is_file() or path.stat().st_size != version.size:
-        return False
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest() == version.sha256
+    return path.is_file() and path.stat().st_size == version.size and file_sha256(path) == version.sha256

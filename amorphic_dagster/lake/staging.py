@@ -1,6 +1,5 @@
 """Checks a file and stores its objects. Nothing is visible until a commit records the result."""
 
-import hashlib
 import re
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -28,6 +27,7 @@ from amorphic_dagster.lake.shapes import shape_of, stored_columns
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import file_sha256
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Stager:
                     render_rows(rows, self.dataset, original)
             except BadFile as error:
                 staged = staged.but(status="failed", error=staged.version.error or str(error))
-            staged = staged.but(sha256=_sha256(original), size=original.stat().st_size, written_as_rows=True)
+            staged = staged.but(sha256=file_sha256(original), size=original.stat().st_size, written_as_rows=True)
             screened = self._screen.screened(staged.version, original)
             if staged.version.status == "completed" or not awaits_scan(screened):
                 staged = replace(staged, version=screened)
@@ -161,7 +161,7 @@ class Stager:
             dataset=self.dataset.key,
             name=identity.name,
             partition=partition_text(identity.partition),
-            sha256=_sha256(path),
+            sha256=file_sha256(path),
             size=path.stat().st_size,
             location=self.lake.storage.location(key, self.dataset.storage),
             uploaded_at=now,
@@ -221,8 +221,3 @@ class Stager:
         location = self.lake.storage.location(key, self.dataset.storage)
         self.lake.storage.put(path, location)
         return location
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """Finds where the ledger and storage disagree, and mends what can be mended."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.upkeep import deleting, rebuilding
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import file_sha256
 
 Remedy = Literal["put back the copy", "rebuild from the original", "mark as deleted"]
 
@@ -31,7 +31,7 @@ class Damage:
 
 
 def index_copies(folder: Path) -> dict[str, Path]:
-    return {_sha256(path): path for path in folder.rglob("*") if path.is_file()}
+    return {file_sha256(path): path for path in folder.rglob("*") if path.is_file()}
 
 
 def find_damage(lake: Lake, dataset: Dataset, deep: bool, copies: Mapping[str, Path]) -> Iterator[Damage]:
@@ -55,7 +55,7 @@ def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
     if damage.copy:
         with lake.scratch() as folder:
             shutil.copyfile(damage.copy, folder / "copy")
-            if _sha256(folder / "copy") != damage.version.sha256:
+            if file_sha256(folder / "copy") != damage.version.sha256:
                 raise BadFile(f"{damage.copy} changed during the repair")
             lake.storage.put(folder / "copy", damage.version.location)
         lake.storage.sync()
@@ -72,7 +72,7 @@ def _original_fault(lake: Lake, version: Version, deep: bool) -> str | None:
         return "the original is missing" if size is None else "the original has another size"
     if deep:
         with lake.local_copy(version.location) as path:
-            return None if _sha256(path) == version.sha256 else "the original has other bytes"
+            return None if file_sha256(path) == version.sha256 else "the original has other bytes"
     return None
 
 
@@ -90,8 +90,3 @@ def _table_fault(lake: Lake, version: Version, deep: bool) -> str | None:
     except (pa.ArrowException, OSError):
         return "the table cannot be read"
     return None if rows == version.rows else f"the table has {rows:,} rows, not {version.rows:,}"
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

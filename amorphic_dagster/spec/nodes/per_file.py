@@ -1,7 +1,7 @@
 """What the nodes that handle one file at a time share."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -11,6 +11,7 @@ from amorphic_dagster.spec.job import WriteMode
 from amorphic_dagster.spec.model import Texts, choice
 from amorphic_dagster.spec.nodes.base import Flow, Node
 from amorphic_dagster.spec.problems import Finding
+from amorphic_dagster.spec.times import parse_instant
 
 if TYPE_CHECKING:
     from amorphic_dagster.spec.project import Project
@@ -37,8 +38,7 @@ class SourceTargetNode(Node):
 
     def producer(self, workflow: str, source_key: str, target_key: str) -> str:
         """The name under which the ledger keeps this node's progress and output."""
-        # Materializing an asset runs the node as `workflow/name`.
-        return f"node:{workflow}:{self.id or self.name.rpartition('/')[2]}:{source_key}:{target_key}"
+        return f"node:{workflow}:{self.id or self.name}:{source_key}:{target_key}"
 
     def flow(self, project: "Project", workflow: str) -> Flow:
         source, target = project.dataset(self.source), project.dataset(self.target)
@@ -122,16 +122,8 @@ class FileNode(SourceTargetNode):
 
     def time_window(self) -> tuple[datetime, datetime]:
         """The first and last upload time, both included. A bare date stands for that whole day."""
-        start = _instant(self.from_time or "0001-01-01", "00:00:00")
-        end = _instant(self.to_time or "9999-12-31", "23:59:59.999999")
+        start = parse_instant(self.from_time or "0001-01-01")
+        end = parse_instant(self.to_time or "9999-12-31", end_of_day=True)
         if start > end:
             raise UsageError(f"`from_time` ({self.from_time}) is after `to_time` ({self.to_time})")
         return start, end
-
-
-def _instant(text: str, time_of_bare_date: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text if len(text) > len("2026-01-05") else f"{text}T{time_of_bare_date}")
-    except ValueError:
-        raise UsageError(f"'{text}' is not a time; write it like 2026-01-05 or 2026-01-05T09:00:00Z") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

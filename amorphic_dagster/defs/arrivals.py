@@ -5,6 +5,7 @@ import time
 import dagster as dg
 
 from amorphic_dagster.defs.liveness import RESUMES_TAG, is_going, latest_run, was_cut_short
+from amorphic_dagster.defs.loading import LANDING_OP
 from amorphic_dagster.defs.resources import LAKE, options_of
 from amorphic_dagster.defs.schedule_runs import (
     has_going_run,
@@ -94,9 +95,11 @@ def _more_may_come(lake: Lake, schedule: Schedule, news: Arrivals) -> bool:
     now, project = time.time(), lake.project
     if now - news.first_at >= schedule.max_wait_seconds:
         return False
-    quiet = project.settings.landing_settle_seconds if schedule.quiet_seconds is None else schedule.quiet_seconds
     # A reload's files can wait in its landing zone for days, until its marker comes.
     zones = {dataset.key for dataset in map(project.dataset, schedule.on_new_files) if dataset.update != "reload"}
+    if (quiet := schedule.quiet_seconds) is None:
+        has_waited = news.last_node in {f"{LANDING_OP} {zone}" for zone in zones}
+        quiet = 0 if has_waited else project.settings.landing_settle_seconds
     return now - news.last_at < quiet or any(item.zone in zones for item in landing.scan(lake))
 
 

@@ -28,7 +28,8 @@ def covering_cron(schedule: Schedule) -> tuple[str, str]:
     assert calendar
     times = [60 * hour + minute for hour in calendar.hours for minute in calendar.minutes]
     offsets, repeated = _clock_changes(schedule.timezone)
-    if repeated.intersection(times):
+    # Dagster also loses hourly ticks where the clocks change by half an hour.
+    if repeated.intersection(times) or len({offset % 60 for offset in offsets}) > 1:
         return _daily([time - offset for time in times for offset in offsets]), "UTC"
     return f"{_times(calendar.minutes, calendar.hours)} {_dates(calendar)}", schedule.timezone
 

@@ -52,7 +52,7 @@ def run_mail_sensor(project: Project) -> dg.SensorDefinition:
         return dg.SkipReason("Some mail could not be sent yet." if left else "No mail is owed.")
 
     description = "Mails the success or failure of schedules' runs, also of those that died or could not start."
-    settings: dict[str, Any] = ALWAYS_ON | {"required_resource_keys": {LAKE, "email"}}
+    settings: dict[str, Any] = ALWAYS_ON | {"required_resource_keys": {LAKE, "email"}, "minimum_interval_seconds": 8}
     return dg.sensor(name=RUN_MAIL_SENSOR, description=description, **settings)(tick)
 
 

@@ -63,6 +63,17 @@ def test_a_burst_goes_into_one_run_and_an_endless_one_does_not_wait_for_ever(wat
     assert len(daemon.runs("arrivals")) == 1
 
 
+def test_an_upload_waits_for_others_but_a_landed_file_does_not_wait_twice(watching, instance):
+    loader = Daemon(watching, instance)
+    watching.settings(landing_settle_seconds=600)
+    patient = Daemon(watching, instance)
+    watching.upload("d.a", "a.csv", "id\n1\n")
+    assert patient.runs("arrivals") == []
+    watching.drop("d.a", "b.csv", "id\n1\n")
+    loader.runs("landing_zones")
+    assert len(patient.runs("arrivals")) == 1
+
+
 @pytest.mark.parametrize(
     ("options", "is_file_later", "runs"),
     [((), False, 0), (("-p", "team=a"), False, 0), (("-p", "team=b"), False, 1), ((), True, 1)],

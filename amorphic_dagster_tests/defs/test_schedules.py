@@ -49,6 +49,7 @@ def test_dagster_ticks_at_every_fire_time():
         ("cron(30 2 * * ? *)", "Europe/Berlin", "10-24", 9),
         ("cron(0 9 LW * ? *)", "America/New_York", "01-01", 4),
         (f"cron(0 9 ? * 6#3 {YEAR + 1})", "UTC", "12-01", 2),
+        ("cron(0 * * * ? *)", "Australia/Lord_Howe", "10-01", 150),
         ("rate(90 minutes)", "UTC", "01-31", 18),
         ("rate(5 days)", "Europe/Berlin", "03-20", 4),
     ],

@@ -14,6 +14,7 @@ class Arrivals:
     first_at: float
     last_at: float
     last_seq: int
+    last_node: str | None
 
 
 def arrivals(connection: sa.Connection, datasets: Iterable[str], after: int, not_by: Iterable[str]) -> Arrivals | None:
@@ -27,4 +28,7 @@ def arrivals(connection: sa.Connection, datasets: Iterable[str], after: int, not
         sa.func.coalesce(versions.c.producer, "").not_in(not_by),
     )
     first_at, last_at, last_seq = connection.execute(span).one()
-    return Arrivals(first_at, last_at, last_seq) if last_seq else None
+    if last_seq is None:
+        return None
+    node = connection.scalar(sa.select(commits.c.node).where(commits.c.seq == last_seq))
+    return Arrivals(first_at, last_at, last_seq, node)

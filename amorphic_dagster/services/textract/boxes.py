@@ -87,3 +87,8 @@ def split_at_gaps(words: Sequence[Word], aspect: float, widest: float = 1.5) -> 
 def gap(one: Box, other: Box) -> float:
     """Across the page. Negative where they overlap."""
     return max(one[0], other[0]) - min(one[2], other[2])
+
+
+def is_number(text: str) -> bool:
+    """Or an amount, a date or the like: digits, and no letters."""
+    return any(map(str.isdigit, text)) and not any(map(str.isalpha, text))

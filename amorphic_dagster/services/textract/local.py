@@ -1,56 +1,107 @@
 """Reads a PDF's own text where it has any, and the rest by OCR."""
 
+import heapq
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from amorphic_dagster.errors import BadFile, TransientError
 from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.textract import Document, Line, Page
+from amorphic_dagster.services.textract.boxes import centre, height, holds, line_of
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
     from pypdfium2 import PdfDocument
 
 _INSTALL = "in the checkout, run `pip install '.[ocr]'`"
+_LAYOUT_DPI = 110
 
 
 class LocalTextract:
-    @property
+    @cached_property
     def engine(self) -> str:
         from amorphic_dagster.services.textract.ocr import OCR_ENGINE, ocr_is_installed
 
         return "local/pdfium" + (f"+{OCR_ENGINE}" if ocr_is_installed() else "")
 
     def analyze(self, call: ServiceCall, features: Sequence[str], language: str = "en") -> Document:
-        from amorphic_dagster.services import pdfs
-        from amorphic_dagster.services.textract.ocr import read_scan
+        from amorphic_dagster.services import images, pdfs
 
+        reader = _Reader(call, features, language)
         if not pdfs.is_pdf(call.path):
-            from amorphic_dagster.services.images import open_image
-
-            return {"pages": [_page(1, read_scan(open_image(call.path))[1])]}
+            return {"pages": [reader.scanned_page(1, images.open_image(call.path), [])]}
         with pdfs.open_pdf(call.path) as pdf:
-            return {"pages": [_pdf_page(call, pdf, index) for index in range(pdfs.page_count(pdf))]}
+            return {"pages": [reader.pdf_page(pdf, index) for index in range(pdfs.page_count(pdf))]}
 
 
-def _pdf_page(call: ServiceCall, pdf: "PdfDocument", index: int) -> Page:
-    from amorphic_dagster.services.pdfs import render_page
-    from amorphic_dagster.services.textract.ocr import ocr_is_installed, read_scan
-    from amorphic_dagster.services.textract.text_layer import read_text_layer
+@dataclass(frozen=True)
+class _Reader:
+    call: ServiceCall
+    features: Sequence[str]
+    language: str
 
-    call.cancellation.sleep()
-    layer = read_text_layer(pdf, index)
-    if layer.lacks != "nothing" and ocr_is_installed():
-        try:
-            return _page(index + 1, read_scan(render_page(pdf, index))[1])
-        except BadFile as error:
-            raise BadFile(f"page {index + 1}: {error}") from None
-    if layer.lacks == "page":
-        raise TransientError(f"page {index + 1} is a scan, which needs OCR: {_INSTALL}")
-    if layer.lacks == "pictures":
-        logging.getLogger(__name__).warning("Pictures on page %s were not read; for that, %s", index + 1, _INSTALL)
-    return _page(index + 1, layer.lines)
+    @property
+    def needs_layout(self) -> bool:
+        return "Forms" in self.features or "Tables" in self.features
+
+    def pdf_page(self, pdf: "PdfDocument", index: int) -> Page:
+        from amorphic_dagster.services.pdfs import render_page
+        from amorphic_dagster.services.textract.ocr import ocr_is_installed
+        from amorphic_dagster.services.textract.text_layer import read_text_layer
+
+        self.call.cancellation.sleep()
+        number, layer = index + 1, read_text_layer(pdf, index)
+        if layer.lacks != "nothing" and (self.language == "ar" or ocr_is_installed()):
+            try:
+                return self.scanned_page(number, render_page(pdf, index), layer.lines, layer.lacks == "pictures")
+            except BadFile as error:
+                raise BadFile(f"page {number}: {error}") from None
+        if layer.lacks == "page":
+            # Not a set-up error, which would hold up the files that need no OCR.
+            raise TransientError(f"page {number} is a scan, which needs OCR: {_INSTALL}")
+        if layer.lacks == "pictures":
+            logging.getLogger(__name__).warning("The pictures on a page were not read; for that, %s", _INSTALL)
+        return self._page(number, layer.lines, render_page(pdf, index, _LAYOUT_DPI) if self.needs_layout else None)
+
+    def scanned_page(self, number: int, image: "Image", exact: list[Line], as_it_lies: bool = False) -> Page:
+        """`exact` is what the page's text layer says. OCR is slow, so it is kept for a retry or a further feature."""
+        from amorphic_dagster.services.textract.arabic import read_arabic
+        from amorphic_dagster.services.textract.ocr import Scan, read_lines, read_scan, straightened
+
+        def read() -> Scan:
+            if self.language == "ar" or as_it_lies:
+                return {"turn": 0, "tilt": 0, "lines": (read_arabic if self.language == "ar" else read_lines)(image)}
+            return read_scan(image)
+
+        scan = self.call.once(["ocr", number, self.language], read)
+        lines = scan["lines"] if scan["turn"] or scan["tilt"] else _merged(exact, scan["lines"])
+        return self._page(number, lines, straightened(image, scan) if self.needs_layout else None)
+
+    def _page(self, number: int, lines: list[Line], image: "Image | None") -> Page:
+        from amorphic_dagster.services.textract.layout import find_layout
+
+        fields, tables = find_layout(lines, image) if image else ([], [])
+        return {
+            "number": number,
+            "lines": lines,
+            "form_fields": fields if "Forms" in self.features else [],
+            "tables": tables if "Tables" in self.features else [],
+        }
 
 
-def _page(number: int, lines: list[Line]) -> Page:
-    return {"number": number, "lines": lines, "form_fields": [], "tables": []}
+def _merged(exact: list[Line], seen: list[Line]) -> list[Line]:
+    """The text layer, and in their places among its lines the words that only OCR saw."""
+    usual = sorted(height(line["box"]) for line in seen)[len(seen) // 2] if seen else 0
+    # A stamp across the page covers words that are not its own.
+    covers = [line["box"] for line in exact if height(line["box"]) < 3 * usual]
+    said = {line["text"] for line in exact}
+    further = [
+        line_of(words)
+        for line in seen
+        if line["text"] not in said or not any(holds(own["box"], line["box"]) for own in exact)
+        if (words := [word for word in line["words"] if not any(holds(box, word["box"]) for box in covers)])
+    ]
+    return list(heapq.merge(exact, further, key=lambda line: centre(line["box"])[1]))

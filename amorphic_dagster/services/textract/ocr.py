@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from importlib.util import find_spec
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 OCR_ENGINE = "rapidocr"
 _LEAST_CONFIDENCE = 0.5
 _SURE = 0.85  # a page that is read worse than this may be the wrong way up
+_LEGIBLE = 0.7
 _LONGEST_SIDE = 2400
 _MOST_OBLONG = 8  # the detector enlarges the short side, so a thin strip would take gigabytes
 
@@ -28,7 +29,9 @@ def _load() -> Any:
         import onnxruntime  # noqa: F401
         from rapidocr import RapidOCR
     settings = {"log_level": "error", "max_side_len": _LONGEST_SIDE, "text_score": 0.0, "return_word_box": True}
-    return RapidOCR(params={f"Global.{key}": value for key, value in settings.items()} | {"Rec.rec_batch_num": 1})
+    # By default every line is padded to 320 pixels and to the longest of its batch, which is slow for short cells.
+    unpadded = {"Rec.rec_batch_num": 1, "Rec.rec_img_shape": [3, 48, 96]}
+    return RapidOCR(params={f"Global.{key}": value for key, value in settings.items()} | unpadded)
 
 
 _ENGINE = Engine(_load)
@@ -51,6 +54,12 @@ class _Strip:
         return bool(np.hypot(*(self.corners[3] - self.corners[0])) > 1.5 * np.hypot(*self.along))
 
 
+class Scan(TypedDict):
+    turn: int  # how far the picture must be turned to be upright, in degrees anticlockwise
+    tilt: float  # and how much further to be straight
+    lines: list[Line]  # on the page as it then lies
+
+
 def ocr_is_installed() -> bool:
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
 
@@ -60,27 +69,30 @@ def read_lines(image: "Image") -> list[Line]:
     return _lines(_strips(image, turn_each=True), image.size)
 
 
-def read_scan(image: "Image") -> tuple["Image", list[Line]]:
-    """A scanned page, turned upright and straightened, and the lines on that."""
-    strips = _strips(image)
-    sideways = sum(strip.is_tall for strip in strips) > len(strips) / 2
-    if sideways or _confidence(strips) < _SURE:
-        tries = [] if sideways else [(image, strips)]
-        for angle in (90, 270) if sideways else (180,):
-            tries.append((turned := image.rotate(angle, expand=True), _strips(turned)))
-            if _confidence(tries[-1][1]) >= _SURE:
+def read_scan(image: "Image") -> Scan:
+    """A scanned page, which may be askew, on its side or upside down."""
+    tries = {0: _strips(image)}
+    sideways = sum(strip.is_tall for strip in tries[0]) > len(tries[0]) / 2
+    if sideways or _confidence(tries[0]) < _SURE:
+        for turn in (90, 270) if sideways else (180,):
+            tries[turn] = _strips(image.rotate(turn, expand=True))
+            if _confidence(tries[turn]) >= _SURE:
                 break
-        image, strips = max(tries, key=lambda tried: _confidence(tried[1]) if tried[1] else 0)
-    if len(strips) > 2 and _confidence(strips) < 0.7:
+    if sideways:
+        del tries[0]
+    turn, strips = max(tries.items(), key=lambda tried: _confidence(tried[1]) if tried[1] else 0)
+    if len(strips) > 2 and _confidence(strips) < _LEGIBLE:
         raise BadFile("its writing cannot be read; scan it more sharply, or for Arabic set `language: ar`")
-    slopes = [math.atan2(strip.along[1], strip.along[0]) for strip in strips if strip.along[0] > image.width / 10]
-    tilt = median(slopes) if slopes else 0.0
-    if abs(tilt) < math.radians(0.2):
-        return image, _lines(strips, image.size)
+    size = (image.height, image.width) if sideways else image.size
+    slopes = [math.atan2(strip.along[1], strip.along[0]) for strip in strips if strip.along[0] > size[0] / 10]
+    tilt = median(slopes) if slopes and abs(median(slopes)) > math.radians(0.2) else 0.0
+    return {"turn": turn, "tilt": math.degrees(tilt), "lines": _lines(strips, size, tilt)}
+
+
+def straightened(image: "Image", scan: Scan) -> "Image":
     from PIL.Image import Resampling
 
-    straight = image.rotate(math.degrees(tilt), Resampling.BILINEAR, fillcolor="white")
-    return straight, _lines(strips, image.size, tilt)
+    return image.rotate(scan["turn"], expand=True).rotate(scan["tilt"], Resampling.BILINEAR, fillcolor="white")
 
 
 def _confidence(strips: list[_Strip]) -> float:

@@ -1,0 +1,138 @@
+"""Tables without lines, known by text that stands in columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+
+import numpy as np
+
+from amorphic_dagster.services.textract import Line, Table
+from amorphic_dagster.services.textract.boxes import around, centre, height, in_rows, is_number, line_of
+from amorphic_dagster.services.textract.grids import cell_of
+
+Row = list[Line]
+_STEPS = 2000
+_LABEL = re.compile(r"[^\W\d] ?:(?!//)")
+_CURRENCIES = ("$", "€", "£", "¥")
+_MOST_WORDS_OF_A_CELL = 4  # as a median; columns of more are an article's
+
+
+def find_aligned_tables(lines: Sequence[Line]) -> list[Table]:
+    rows = [_with_currencies(row) for row in in_rows(lines)]
+    return [table for block in _blocks(rows) for table in _tables(block)]
+
+
+def _tables(block: list[Row]) -> list[Table]:
+    """What stands side by side with rows of its own is taken apart first."""
+    for border in _borders(block):
+        left, right = (
+            [line for row in block for line in row if (centre(line["box"])[0] < border) is side]
+            for side in (True, False)
+        )
+        shared = sum(row[0]["box"][2] < border < row[-1]["box"][0] for row in block)
+        if left and right and shared < 0.7 * min(len(in_rows(left)), len(in_rows(right))):
+            return find_aligned_tables(left) + find_aligned_tables(right)
+    return [table] if (table := _table(block)) else []
+
+
+def _with_currencies(row: Row) -> Row:
+    """Accounts set the sign at the far left of its column, nearer to the amount before than to its own."""
+    joined: Row = []
+    signs = []
+    for at, line in enumerate(row):
+        words, signs = signs + line["words"], []
+        if words[-1]["text"] in _CURRENCIES and at + 1 < len(row) and is_number(row[at + 1]["text"]):
+            has_own = len(words) > 1 and not any(word["text"].startswith(_CURRENCIES) for word in words[:-1])
+            if not (has_own and is_number(words[-2]["text"])):
+                signs = [words.pop()]
+        if words:
+            joined.append(line_of(words))
+    return joined
+
+
+def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
+    """Runs of close rows that have several parts, with the odd heading or wrapped label among them."""
+    block: list[Row] = []
+    singles: list[Row] = []
+    for row in rows:
+        if block:
+            last, box = around(line["box"] for line in (singles or block)[-1]), row[0]["box"]
+            if box[1] - last[3] > 1.8 * height(box) or len(singles) > 2 or _bridges(row, block):
+                yield block
+                block, singles = [], []
+        if len(row) > 1:
+            block, singles = [*block, *singles, row], []
+        elif block:
+            singles.append(row)
+    if block:
+        yield block
+
+
+def _bridges(row: Row, block: list[Row]) -> bool:
+    """Whether the row is a paragraph's, running over all of the columns above."""
+    return len(row) == 1 and row[0]["box"][0] < block[-1][0]["box"][2] and row[0]["box"][2] > block[-1][-1]["box"][0]
+
+
+def _borders(rows: list[Row]) -> list[float]:
+    """The middles of the gaps between columns, which a few headings may cross."""
+    covered = np.zeros(_STEPS + 1, int)
+    for line in (line for row in rows for line in row):
+        covered[int(line["box"][0] * _STEPS) : int(line["box"][2] * _STEPS) + 1] += 1
+    edges = np.flatnonzero(np.diff(covered > len(rows) // 8, prepend=False, append=False)).tolist()
+    gaps = zip(edges[1:-1:2], edges[2::2], strict=True)
+    return [
+        (start + median(np.flatnonzero(covered[start:end] == covered[start:end].min()).tolist())) / _STEPS
+        for start, end in gaps
+    ]
+
+
+def _table(rows: list[Row]) -> Table | None:
+    full = [row for row in rows if len(row) > 1]
+    borders = _borders(full)
+    if not borders or len(full) < (2 if len(borders) > 1 else 3):
+        return None
+    grid: list[list[Row]] = []
+    for row in rows:
+        placed: list[Row] = [[] for _ in range(len(borders) + 1)]
+        for line in row:
+            x = centre(line["box"])[0] if len(row) > 1 else line["box"][0]
+            placed[sum(x > border for border in borders)].append(line)
+        if grid and _continues(grid[-1], placed):
+            placed = [above + below for above, below in zip(grid.pop(), placed, strict=True)]
+        grid.append(placed)
+    if not _is_tabular(grid):
+        return None
+    box = around(line["box"] for row in rows for line in row)
+    xs = [box[0], *borders, box[2]]
+    cells = []
+    for y, placed in enumerate(grid):
+        _, top, _, bottom = around(line["box"] for lines in placed for line in lines)
+        for x, (lines, (left, right)) in enumerate(zip(placed, pairwise(xs), strict=True)):
+            cells.append(cell_of(lines, [left, top, right, bottom], y, x))
+    return {"rows": len(grid), "columns": len(xs) - 1, "cells": cells, "box": box}
+
+
+def _continues(above: list[Row], below: list[Row]) -> bool:
+    """Whether the two are one row, in which a cell's text has wrapped or is set between two lines."""
+    upper, lower = (around(line["box"] for lines in row for line in lines) for row in (above, below))
+    shared = [lines for over, lines in zip(above, below, strict=True) if over and lines]
+    if any(is_number(lines[0]["text"]) for lines in shared):
+        return False
+    if centre(lower)[1] < upper[3]:
+        return True
+    has_one_part = min(sum(map(bool, row)) for row in (above, below)) == 1
+    return has_one_part and len(shared) == 1 and shared[0][0]["text"][0].islower()
+
+
+def _is_tabular(grid: list[list[Row]]) -> bool:
+    """As opposed to an article, a list, or a form's labels and values."""
+    columns = [[line for lines in column for line in lines] for column in zip(*grid, strict=True)]
+    if not all(columns) or sum(map(bool, (lines for row in grid for lines in row))) < 0.5 * len(grid) * len(columns):
+        return False
+    labels = any(sum(bool(_LABEL.search(line["text"])) for line in lines) > len(lines) / 3 for lines in columns)
+    bullets = len(columns) == 2 and all(len(line["text"]) == 1 and not line["text"].isalnum() for line in columns[0])
+    shortest = min(median(len(line["words"]) for line in lines) for lines in columns)
+    if len(columns) == 2 and any(_LABEL.search(line["text"]) for line in columns[1]):
+        return False
+    return not labels and not bullets and shortest <= _MOST_WORDS_OF_A_CELL

@@ -4,4 +4,4 @@ from amorphic_dagster.spec.model import Model
 
 
 class VisionModels(Model):
-    pass
+    labels: str = "microsoft/resnet-50"  # any image classifier that transformers can load

@@ -1,0 +1,31 @@
+"""Runs an AWS job whose start takes a token, so that a retry attaches to it instead of paying again."""
+
+from collections.abc import Callable
+from typing import Any
+
+from amorphic_dagster.services.aws import poll
+from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.spec.model import fingerprint
+
+MOST_ATTEMPTS = 10
+Reply = dict[str, Any]
+
+
+def run_job(
+    call: ServiceCall,
+    name: str,
+    start: Callable[[str], str],
+    ended: Callable[[str], Reply | None],
+    is_usable: Callable[[Reply], bool],
+) -> tuple[str, Reply]:
+    """The job's id and last reply. `start` takes a token, and `ended` gives None while the job runs.
+
+    A token goes on naming its job for days after that has failed. So a job that is found already ended and of no use
+    is an earlier try's, and the next token is taken.
+    """
+    for attempt in range(MOST_ATTEMPTS):
+        call.cancellation.sleep()
+        job = start(fingerprint(call.key, name, attempt))
+        if (reply := ended(job)) is None or is_usable(reply):
+            break
+    return job, reply or poll(lambda: ended(job), sleep=call.cancellation.sleep)

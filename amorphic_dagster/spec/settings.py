@@ -31,6 +31,7 @@ class Services(Model):
     bda: Backend | None = None
     staging: Annotated[str, matching(r"s3://[^/]+(/.*)?", "staging is s3://bucket/prefix")] | None = None
     region: str | None = None
+    comprehend_role: str | None = None  # the IAM role with which a topics job reads and writes `staging`
 
     def backend(self, service: str) -> str:
         return getattr(self, service) or self.default

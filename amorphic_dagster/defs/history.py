@@ -9,6 +9,7 @@ import dagster as dg
 from amorphic_dagster.defs.liveness import DIED, is_going
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.resources import options_of
+from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG, job_names
 from amorphic_dagster.defs.steps import related_runs
 from amorphic_dagster.defs.workflows import step_key
 from amorphic_dagster.errors import UsageError, listed
@@ -19,7 +20,7 @@ from amorphic_dagster.spec.nesting import places
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.workflow import Workflow
 
-_STARTED_BY = ("amorphic/schedule", "dagster/schedule_name", "dagster/sensor_name")
+_STARTED_BY = (SCHEDULE_TAG, "dagster/schedule_name", "dagster/sensor_name")
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,7 @@ def list_runs(instance: dg.DagsterInstance, lake: Lake, name: str | None, limit:
     project, ours = lake.project, _by_job_name(lake.project)
     filters: list[dg.RunsFilter | None] = [None]
     if name:
-        wanted = project.workflow_for(name).name
-        filters = [dg.RunsFilter(job_name=job) for job, own in ours.items() if project.workflow_for(own).name == wanted]
+        filters = [dg.RunsFilter(job_name=job) for job in job_names(project, project.workflow_for(name).name)]
     records = [record for where in filters for record in instance.get_run_records(where, limit)]
     entries = []
     for record in sorted(records, key=lambda record: record.storage_id, reverse=True)[:limit]:

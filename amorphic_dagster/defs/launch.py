@@ -13,7 +13,7 @@ from amorphic_dagster.defs.history import RunSummary, summary_of
 from amorphic_dagster.defs.liveness import LAUNCH_TAG, RESUMES_TAG, is_going
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.resources import default_resources, options_config, options_of
-from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG
+from amorphic_dagster.defs.schedule_runs import SCHEDULE_TAG, job_names
 from amorphic_dagster.defs.steps import related_runs
 from amorphic_dagster.defs.workflows import workflow_job
 from amorphic_dagster.errors import UsageError
@@ -77,10 +77,8 @@ def launch(project: Project, home: Path, name: str, options: dict[str, Any], res
 
 def _last_try(instance: dg.DagsterInstance, lake: Lake, run_id: str, workflow: str) -> dg.DagsterRun:
     """The run to go on from: the one named, or the latest that resumed it."""
-    names = runnable_names(lake.project)
-    jobs = {names[workflow], *(names[s.name] for s in lake.project.schedules.values() if s.run == workflow)}
     run = instance.get_run_by_id(run_id)
-    if run is None or run.job_name not in jobs:
+    if run is None or run.job_name not in job_names(lake.project, workflow):
         raise UsageError(f"'{run_id}' is not a run of {workflow}; `amorphic runs {workflow}` lists them")
     if run.is_success:
         raise UsageError(f"the run {run_id} succeeded, so there is nothing to resume")

@@ -47,7 +47,7 @@ def interruptible(seconds: float | None) -> Iterator[None]:
             if seconds is not None:
                 stack.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, interrupt))
                 stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
-                signal.setitimer(signal.ITIMER_REAL, max(seconds, 1e-6))
+                signal.setitimer(signal.ITIMER_REAL, min(max(seconds, 1e-6), 1e8))  # what the timer takes
             yield
     except BaseException:
         # A library may turn what a signal handler raises into an error of its own.

@@ -38,7 +38,9 @@ def success_to_keep(context: NodeContext, place: Place, history: list[Outcome]) 
     if works_on_data and last.inputs and last.inputs != context.inputs.fingerprints(last.inputs):
         return None
     # Files from elsewhere wait for the next run.
-    fed_since = any(outcome.seq > last.seq and place.follows(outcome.node) for outcome in history)
+    callers = {outcome.node.rpartition("/")[0] for outcome in history}
+    workers = (outcome for outcome in history if outcome.status != "skipped" and outcome.node not in callers)
+    fed_since = any(outcome.seq > last.seq and place.follows(outcome.node) for outcome in workers)
     with context.lake.ledger.read() as connection:
         has_news = fed_since and changes.has_new_files(connection, [dataset.key for dataset in flow.reads], last.seq)
     return None if has_news else last

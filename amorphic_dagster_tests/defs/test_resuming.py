@@ -85,3 +85,17 @@ def test_a_run_s_arguments_and_a_lone_job_s_properties_reach_the_job(project):
         project.run(*options)
     assert project.column("select v from d.out order by 1") == ["argument", "own", "property", "scheduled"]
     assert [run["started_by"] for run in project("runs", "j", "--json").json] == ["s", "s", "hand", "hand"]
+
+
+def test_files_uploaded_since_wait_for_the_next_run(project):
+    for name in ("source", "copy"):
+        project.dataset(f"d.{name}", {"n": "integer"})
+    project.sql_job("copy", "select * from d.source", reads=["d.source"], writes=["d.copy"], write_mode="append")
+    project.workflow("before", {"name": "start", "type": "start_node"})
+    nodes = [{"name": n, "type": kind, "resource": n} for n, kind in (("before", "workflow"), ("copy", "etl_job"))]
+    project.workflow("w", *nodes, LAST, graph={"before": {"success": ["copy"]}, "copy": {"success": ["last"]}})
+    project.upload("d.source", "a.csv", "n\n1\n")
+    first = project.run("w", code=1)["run_id"]
+    project.upload("d.source", "b.csv", "n\n2\n")
+    project.run("w", "--resume", first, *MENDED)
+    assert project.column("select n from d.copy") == [1]

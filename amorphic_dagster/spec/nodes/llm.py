@@ -1,5 +1,84 @@
 """The `llm` node's settings."""
 
-from amorphic_dagster.spec.nodes.base import Node
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-TYPES: dict[str, type[Node]] = {}
+from pydantic import AfterValidator, Field, model_validator
+
+from amorphic_dagster.spec.conditions import parse_condition
+from amorphic_dagster.spec.model import Model, choice
+from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.model_use import ModelNode
+from amorphic_dagster.spec.output_schema import OutputSchema
+from amorphic_dagster.spec.problems import Finding
+
+ExecutionMode = Literal["basic", "enrichment"]
+_ENRICHMENT_ONLY = (
+    "per_record_prompt",
+    "output_schema",
+    "conditional_prompts",
+    "skip_previously_enriched_records",
+    "checkpoint_interval",
+    "fail_on_error",
+)
+
+
+def _parses(condition: str) -> str:
+    parse_condition(condition)
+    return condition
+
+
+class ConditionalPrompt(Model):
+    condition: Annotated[str, AfterValidator(_parses)]
+    per_record_prompt: str | None = None
+    output_schema: OutputSchema | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.per_record_prompt or self.output_schema):
+            raise ValueError("a conditional prompt needs `per_record_prompt`, `output_schema` or both")
+        return self
+
+
+class LlmNode(ModelNode):
+    """Has a model write code that transforms each file (basic), or answer for each row (enrichment)."""
+
+    FIXED = (*ModelNode.FIXED, "execution_mode")
+    READS = ("csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf")
+    PACING = (*ModelNode.PACING, "skip_previously_enriched_records", "checkpoint_interval", "fail_on_error")
+    ALIASES: ClassVar[Mapping[str, str]] = {"system_prompt": "prompt"}
+
+    execution_mode: Annotated[ExecutionMode, choice(ExecutionMode)] = "basic"
+    prompt: str = Field(default="", description="Basic: the transformation. Enrichment: the system prompt.")
+    per_record_prompt: str = Field(default="", description="Enrichment: the instructions for every row.")
+    output_schema: OutputSchema | None = Field(default=None, description="Enrichment: the fields to return.")
+    conditional_prompts: tuple[ConditionalPrompt, ...] = Field(default=(), description="The first match applies.")
+    skip_previously_enriched_records: bool = Field(default=True, description="If false, kept answers are not used.")
+    checkpoint_interval: int = Field(default=100, ge=20, le=1000, description="Rows between commits.")
+    fail_on_error: bool = Field(default=False, description="Stop at the first row that fails.")
+
+    @property
+    def enriches(self) -> bool:
+        return self.execution_mode == "enrichment"
+
+    def output_types(self) -> set[str]:
+        return set()
+
+    def result_settings(self) -> dict[str, Any]:
+        unused = () if self.enriches else _ENRICHMENT_ONLY
+        return {key: value for key, value in super().result_settings().items() if key not in unused}
+
+    def findings(self) -> Iterator[Finding]:
+        yield from super().findings()
+        if self.enriches:
+            if not self.per_record_prompt.strip():
+                yield ("execution_mode",), "enrichment needs `per_record_prompt`, the instructions for every row"
+            return
+        if not self.prompt.strip():
+            yield ("prompt",), "say in `prompt` what to do with each file"
+        for name in _ENRICHMENT_ONLY:
+            if (value := getattr(self, name)) != LlmNode.model_fields[name].default and value != ():
+                yield (name,), "this only applies with `execution_mode: enrichment`"
+
+
+TYPES: dict[str, type[Node]] = {"llm": LlmNode}

@@ -1,0 +1,99 @@
+"""What the nodes that call a language model share: their session, their totals and their estimate.
+
+Such a node's module reads:
+
+    def task(node, context):
+        session = open_session(node, context)
+        return ModelTask(session.engine, lambda call: session.ask(call, ...), outputs, session=session)
+
+    def run(node, context):
+        return run_model_task(node, context, task(node, context))
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.results import find_results
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.estimates import Estimate
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileTask, result_key
+from amorphic_dagster.services.backends import chosen_backend
+from amorphic_dagster.services.llm import Tokens
+from amorphic_dagster.services.llm.prices import AS_OF, cost_of, token_prices
+from amorphic_dagster.services.llm.session import Session
+from amorphic_dagster.spec.nodes.model_use import ModelNode, ModelUse
+from amorphic_dagster.spec.nodes.per_file import FileNode
+from amorphic_dagster.spec.project import Project
+
+
+@dataclass(frozen=True)
+class ModelTask(FileTask):
+    session: Session = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What some work should take of each of a node's models. `services.llm.prices.rough_tokens` counts tokens."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+def open_session(node: ModelUse, context: NodeContext, concurrency: int | None = None) -> Session:
+    """`concurrency` takes the place of the node's own."""
+    project = context.lake.project
+    llm = context.run.services.get("llm") or chosen_backend(project, "llm").open(project)
+    return Session(llm, project, node, concurrency)
+
+
+def run_model_task(node: FileNode, context: NodeContext, task: ModelTask) -> NodeResult:
+    return with_totals(run_per_file(node, context, task), node.name, task.session)
+
+
+def with_totals(result: NodeResult, node_name: str, session: Session) -> NodeResult:
+    totals = {f"{node_name}.{name}": value for name, value in session.totals().items()}
+    return replace(result, message=f"{result.message} [{session.summary()}]", properties=result.properties | totals)
+
+
+def estimate_files(
+    node: ModelNode, context: NodeContext, files: list[Version], measure: Callable[[Path], Expected]
+) -> Estimate:
+    """For a task whose engine is its session's. A file whose result is already kept costs nothing."""
+    engine = open_session(node, context).engine
+    unpaid = {result_key(node, engine, version): version for version in files}
+    with context.lake.ledger.read() as connection:
+        kept = find_results(connection, unpaid)
+    expected = []
+    for version in (version for key, version in unpaid.items() if key not in kept):
+        with suppress(BadFile), context.lake.local_copy(version.location) as path:  # the run will name it
+            expected.append(measure(path))
+    return priced(node, context.lake.project, expected)
+
+
+def priced(node: ModelUse, project: Project, expected: Iterable[Expected], note: str = "") -> Estimate:
+    total: Counter[str] = Counter()
+    for part in expected:
+        total.update(vars(part))
+    models, settings = node.model_names(project), project.settings.llm
+    calls, tokens = total["calls"] * len(models), Tokens(total["input_tokens"], total["output_tokens"])
+    if not calls:
+        return Estimate(0, 0.0, note)
+    notes = [note, f"about {(tokens.input + tokens.output) * len(models):,} tokens"]
+    prices = [found for model in models if (found := token_prices(settings, model))]
+    cost = sum(cost_of(tokens, found) for found in prices) if len(prices) == len(models) else None
+    if cost is None:
+        notes.append("no price under `llm.prices`")
+    elif settings and set(models) - settings.prices.keys():
+        notes.append(f"prices of {AS_OF}")
+    if calls > (node.max_calls or calls):
+        notes.append(f"`max_calls` will stop it at {node.max_calls:,}")
+    if cost and cost > (node.max_cost or cost):
+        notes.append(f"`max_cost` may stop it at ${node.max_cost:g}")
+    return Estimate(calls, cost, ", ".join(filter(None, notes)))

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from amorphic_dagster.services.textract import Line, Table
-from amorphic_dagster.services.textract.boxes import around, centre, height, in_rows, is_number, line_of
+from amorphic_dagster.services.textract.boxes import around, centre, gap, height, in_rows, is_number, line_of
 from amorphic_dagster.services.textract.grids import cell_of
 
 Row = list[Line]
@@ -19,21 +19,31 @@ _MOST_WORDS_OF_A_CELL = 4  # as a median; columns of more are an article's
 
 
 def find_aligned_tables(lines: Sequence[Line]) -> list[Table]:
-    rows = [_with_currencies(row) for row in in_rows(lines)]
+    if not lines:
+        return []
+    usual = median(height(line["box"]) for line in lines)
+    rows = [_with_currencies(row) for row in in_rows(line for line in lines if height(line["box"]) < 2.2 * usual)]
     return [table for block in _blocks(rows) for table in _tables(block)]
 
 
 def _tables(block: list[Row]) -> list[Table]:
-    """What stands side by side with rows of its own is taken apart first."""
+    """What stands side by side, with columns and rows of its own, is taken apart first."""
+    lines = [line for row in block for line in row]
     for border in _borders(block):
-        left, right = (
-            [line for row in block for line in row if (centre(line["box"])[0] < border) is side]
-            for side in (True, False)
-        )
-        shared = sum(row[0]["box"][2] < border < row[-1]["box"][0] for row in block)
-        if left and right and shared < 0.7 * min(len(in_rows(left)), len(in_rows(right))):
+        left = [line for line in lines if centre(line["box"])[0] < border]
+        right = [line for line in lines if centre(line["box"])[0] >= border]
+        if left and right and _are_apart(block, border, in_rows(left), in_rows(right)):
             return find_aligned_tables(left) + find_aligned_tables(right)
     return [table] if (table := _table(block)) else []
+
+
+def _are_apart(block: list[Row], border: float, left: list[Row], right: list[Row]) -> bool:
+    shared = sum(row[0]["box"][2] < border < row[-1]["box"][0] for row in block)
+    if shared < 0.5 * min(len(left), len(right)):
+        return True
+    ends_in_numbers = sum(len(row) > 1 and is_number(row[-1]["text"]) for row in left) > len(left) / 2
+    starts_anew = sum(not is_number(row[0]["text"]) for row in right) > 0.8 * len(right)
+    return ends_in_numbers and starts_anew and shared < 0.8 * len(left) and sum(len(row) > 1 for row in right) > 2
 
 
 def _with_currencies(row: Row) -> Row:
@@ -58,7 +68,8 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
     for row in rows:
         if block:
             last, box = around(line["box"] for line in (singles or block)[-1]), row[0]["box"]
-            if box[1] - last[3] > 1.8 * height(box) or len(singles) > 2 or _bridges(row, block):
+            far = box[1] - last[3] > (1.8 if _is_in_step(row, block) else 0.9) * height(box)
+            if far or len(singles) > 2 or _bridges(row, block):
                 yield block
                 block, singles = [], []
         if len(row) > 1:
@@ -67,6 +78,13 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
             singles.append(row)
     if block:
         yield block
+
+
+def _is_in_step(row: Row, block: list[Row]) -> bool:
+    """Whether each part of the row lies under just one part of the fullest row above."""
+    fullest = max(block, key=len)
+    under = [[at for at, above in enumerate(fullest) if gap(above["box"], line["box"]) < 0] for line in row]
+    return all(len(places) == 1 for places in under) and len({places[0] for places in under}) == len(row)
 
 
 def _bridges(row: Row, block: list[Row]) -> bool:
@@ -121,8 +139,8 @@ def _continues(above: list[Row], below: list[Row]) -> bool:
         return False
     if centre(lower)[1] < upper[3]:
         return True
-    has_one_part = min(sum(map(bool, row)) for row in (above, below)) == 1
-    return has_one_part and len(shared) == 1 and shared[0][0]["text"][0].islower()
+    is_only_text = sum(map(bool, below)) == 1 or not any(above[1:])
+    return is_only_text and len(shared) == 1 and shared[0][0]["text"][0].islower()
 
 
 def _is_tabular(grid: list[list[Row]]) -> bool:

@@ -38,6 +38,8 @@ class Services(Model):
 
 
 class Settings(JobSettings, ScannerSettings, LlmSettings):
+    TEMPLATED = (*JobSettings.TEMPLATED, *LlmSettings.TEMPLATED)
+
     storage: StorageRoot | None = None
     ledger: SecretStr | None = None
     services: Services = Field(default_factory=Services)

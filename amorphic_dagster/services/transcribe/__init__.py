@@ -7,7 +7,7 @@ from amorphic_dagster.services.calls import ServiceCall
 
 
 class Turn(TypedDict):
-    """What one speaker said without a break. If speakers were not asked for, it is one sentence."""
+    """What one speaker said before another spoke, up to about a minute. Without speakers, one sentence."""
 
     speaker: str | None  # spk_0, spk_1, ... in the order first heard; None if speakers were not asked for
     start_seconds: float

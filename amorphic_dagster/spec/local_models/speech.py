@@ -4,4 +4,4 @@ from amorphic_dagster.spec.model import Model
 
 
 class SpeechModels(Model):
-    pass
+    speech: str = "openai/whisper-small"

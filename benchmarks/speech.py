@@ -36,10 +36,11 @@ CALL = [
     ("linda", "Good morning, you are through to the clinic. Who is calling, please?"),
     ("john", "My name is Peter Hamilton, and I need to renew my prescription."),
     ("linda", "Thank you, Peter. What is your address and phone number?"),
-    ("john", "I live at forty two Maple Street in Springfield. Call me on four one five, five five five, zero one three two."),
+    ("john", "I live at forty two Maple Street in Springfield."),
+    ("john", "Call me on four one five, five five five, zero one three two."),
     ("linda", "Doctor Alvarez will send it today. Which card should we use?"),
     ("john", "The one ending in seven seven three one. My wife Susan will collect it."),
-]  # fmt: skip
+]
 PLANTED = ["Peter", "Hamilton", "42", "Maple", "Springfield", "415", "555", "0132", "Alvarez", "7731", "Susan"]
 
 

@@ -16,6 +16,7 @@ from amorphic_dagster.services.engines import extra
 Samples = NDArray[np.float32]
 RATE = 16_000
 PIECE_SECONDS = 300
+MOST_DAMAGED_BYTES = 2048  # a frame or two, such as the last of a recording that was cut
 # By FFmpeg's names. It would also open playlists, which name other files and hosts.
 _FORMATS = {"mp3": "mp3", "wav": "wav", "mov": "mp4"}
 
@@ -28,7 +29,7 @@ class Recording:
 
 def probe(path: Path) -> Recording:
     with _opened(path) as container:
-        if next(container.decode(audio=0), None) is None:
+        if next(_frames(container), None) is None:
             raise BadFile("it holds no audio samples")
         return Recording(_FORMATS[container.format.name.partition(",")[0]], (container.duration or 0) / 1e6)
 
@@ -63,7 +64,7 @@ def _blocks(path: Path) -> Iterator[Samples]:
         import av
 
         resampler, layout = None, None
-        for frame in chain(container.decode(audio=0), [None]):
+        for frame in chain(_frames(container), [None]):
             now = frame and (frame.format.name, frame.layout.name, frame.rate)
             if now != layout:  # an MP3 joined from several may change its rate midway
                 if resampler:
@@ -71,6 +72,20 @@ def _blocks(path: Path) -> Iterator[Samples]:
                 resampler, layout = av.AudioResampler("s16", "mono", RATE), now
             if frame and resampler:
                 yield from (out.to_ndarray()[0] / np.float32(32768) for out in resampler.resample(frame))
+
+
+def _frames(container: Any) -> Iterator[Any]:
+    """Tags between the frames of an MP3 are passed over. Real damage fails the file, as words would be missing."""
+    import av
+
+    damaged = 0
+    for packet in container.demux(audio=0):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            damaged += 0 if bytes(packet).startswith((b"ID3", b"TAG", b"APETAGEX")) else packet.size
+            if damaged > MOST_DAMAGED_BYTES:
+                raise
 
 
 @contextmanager

@@ -19,9 +19,7 @@ from amorphic_dagster.spec.project import Project
 
 LARGEST_BYTES = 2 * 1024**3
 LONGEST_HOURS, LONGEST_MEDICAL_HOURS = 8, 4
-_REDACTED = (
-    "de-CH de-DE en-AB en-AU en-GB en-IE en-IN en-NZ en-US en-WL en-ZA es-US fr-CA fr-FR it-IT pt-BR pt-PT"
-)
+_REDACTED = "de-CH de-DE en-AB en-AU en-GB en-IE en-IN en-NZ en-US en-WL en-ZA es-US fr-CA fr-FR it-IT pt-BR pt-PT"
 REDACTED_LANGUAGES = _REDACTED.split()
 _URI_FIELDS = {"plain": "TranscriptFileUri", "redacted": "RedactedTranscriptFileUri"}
 
@@ -97,7 +95,7 @@ class AwsTranscribe:
 
 def _answers(place: Exchange) -> list[str]:
     """Transcribe also leaves a file with which it tested its access."""
-    return [key for key in place.keys() if key.endswith(".json")]
+    return [key for key in place.keys("out/") if key.endswith(".json")]
 
 
 def _read(place: Exchange, job: Callable[[], dict[str, Any]], form: str) -> tuple[str | None, list[Word]]:

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.services.comprehend.patterns import PII_RULES
+from amorphic_dagster.services.comprehend.spans import matches
 from amorphic_dagster.services.transcribe import Request, Transcription
 from amorphic_dagster.services.transcribe.redaction import redact
 from amorphic_dagster.services.transcribe.words import Word, transcript
 from amorphic_dagster.spec.model import fingerprint
 
-SCRIPT = (("agent", "Good morning, how can I help?"), ("caller", "My name is Jane Doe and my number is 555-0142."))
+SCRIPT = (
+    ("agent", "Good morning, how can I help?"),
+    ("caller", "My name is Jane Doe and my phone number is 555-0142."),
+)
 WORD_SECONDS = 0.4
 
 
@@ -33,5 +38,6 @@ class FakeTranscribe:
         if request.plain:
             result["plain"] = transcript(self._words, request.speakers)
         if request.redacted:
-            result["redacted"] = transcript(redact(self._words, []), request.speakers)
+            words = redact(self._words, lambda text: matches(text, PII_RULES))
+            result["redacted"] = transcript(words, request.speakers)
         return result

@@ -13,14 +13,15 @@ from amorphic_dagster.services.transcribe.audio import PIECE_SECONDS, Samples, p
 from amorphic_dagster.services.transcribe.redaction import redact
 from amorphic_dagster.services.transcribe.speakers import VoiceEncoder, cluster, phrases
 from amorphic_dagster.services.transcribe.whisper import Whisper, has_speech, whisper_code
-from amorphic_dagster.services.transcribe.words import Word, joined, transcript
+from amorphic_dagster.services.transcribe.words import Word, transcript
 from amorphic_dagster.spec.project import Project
 
 
 class LocalTranscribe:
     def __init__(self, project: Project, piece_seconds: float = PIECE_SECONDS) -> None:
         self._pii = PiiFinder(project)
-        self.engine = f"local:{project.settings.local_models.speech}+resemblyzer+{self._pii.engine}"
+        models = project.settings.local_models
+        self.engine = f"local:{models.speech}+resemblyzer+{models.entities}"
         self._whisper = Engine(lambda: Whisper(model_name(project, "speech")))
         self._encoder = Engine(VoiceEncoder)
         self._piece_seconds = piece_seconds
@@ -31,8 +32,8 @@ class LocalTranscribe:
         if request.plain:
             result["plain"] = transcript(words, request.speakers)
         if request.redacted:
-            found = self._pii.spans(joined(words)) if words else []
-            result["redacted"] = transcript(redact(words, found), request.speakers)
+            find = partial(self._pii.spans, cancellation=call.cancellation)
+            result["redacted"] = transcript(redact(words, find), request.speakers)
         return result
 
     def _listen(self, call: ServiceCall, request: Request) -> tuple[str | None, list[Word]]:
@@ -52,7 +53,7 @@ class LocalTranscribe:
                     )
                 for phrase in phrases([Word(*row) for row in rows]):
                     said.append([word._replace(start=word.start + offset, end=word.end + offset) for word in phrase])
-                    if request.speakers:
+                    if request.speakers and not request.dictation:
                         with self._encoder.use() as encoder:
                             voices.append(encoder.embed(samples, phrase[0].start, phrase[-1].end))
         if voices:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import distribution
 
 import numpy as np
+from numpy.typing import NDArray
 
 from amorphic_dagster.services.engines import extra
 from amorphic_dagster.services.transcribe.audio import RATE, Samples
@@ -12,7 +13,8 @@ from amorphic_dagster.services.transcribe.words import Word, runs
 PAUSE_SECONDS = 0.4
 # A shorter phrase says too little of its voice to found a speaker. It joins the nearest one.
 TELLING_SECONDS = 1.5
-SAME_VOICE_DISTANCE = 0.3  # cosine
+# Cosine distances within which two phrases, and the steadier means of two groups of them, are of one voice.
+SAME_PHRASES, SAME_MEANS = 0.25, 0.15
 MOST_CLUSTERED = 2000  # clustering takes memory by the square
 # What the encoder was trained on: windows of 160 frames of 10 ms, 40 mel bands, and speech at -30 dBFS or louder.
 _WINDOW, _HOP, _FFT, _BANDS, _LEAST_RMS = 160, 160, 400, 40, 10 ** (-30 / 20)
@@ -58,18 +60,29 @@ class VoiceEncoder:
 
 def cluster(voices: Sequence[Samples], seconds: Sequence[float], most: int) -> list[int]:
     """A speaker's number for each voice."""
-    with extra("speech"):
-        from scipy.cluster.hierarchy import fcluster, linkage
-
     telling = np.flatnonzero(np.array(seconds) >= TELLING_SECONDS)
-    if len(telling) < 2:
-        return [0] * len(voices)
+    if not len(telling):
+        telling = np.argsort(seconds)[-1:]
     every = np.array(voices)
     sample = every[telling[np.linspace(0, len(telling) - 1, min(len(telling), MOST_CLUSTERED), dtype=int)]]
-    tree = linkage(sample, "average", "cosine")
-    groups = fcluster(tree, SAME_VOICE_DISTANCE, "distance")
+    groups = _groups(sample, SAME_PHRASES)
+    groups = _groups(_means(sample, groups), SAME_MEANS)[groups]
     # In a long recording, a few odd phrases (a cough, two at once) are no speaker.
     sizes = np.bincount(groups)
     largest = [group for group in np.argsort(-sizes)[:most] if sizes[group] >= min(len(sample) / 100, sizes.max())]
-    centres = np.array([sample[groups == group].mean(axis=0) for group in largest])
-    return (every @ (centres / np.linalg.norm(centres, axis=1, keepdims=True)).T).argmax(axis=1).tolist()
+    return (every @ _means(sample, groups)[largest].T).argmax(axis=1).tolist()
+
+
+def _groups(vectors: Samples, distance: float) -> NDArray[np.intp]:
+    """The group of each vector, counting from 0."""
+    with extra("speech"):
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(vectors) == 1:
+        return np.zeros(1, np.intp)
+    return fcluster(linkage(vectors, "average", "cosine"), distance, "distance") - 1
+
+
+def _means(vectors: Samples, groups: NDArray[np.intp]) -> Samples:
+    means = np.array([vectors[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+    return means / np.linalg.norm(means, axis=1, keepdims=True)

@@ -34,7 +34,7 @@ def runs(words: Sequence[Word], goes_on: Callable[[list[Word], Word], bool]) -> 
         yield run
 
 
-def joined(words: Sequence[Word]) -> str:
+def _joined(words: Sequence[Word]) -> str:
     return "".join(word.text for word in words).strip()
 
 
@@ -54,8 +54,8 @@ def transcript(words: Sequence[Word], speakers: bool) -> Transcript:
                 "speaker": f"spk_{numbers.setdefault(turn[0].speaker, len(numbers))}" if speakers else None,
                 "start_seconds": round(turn[0].start, 2),
                 "end_seconds": round(turn[-1].end, 2),
-                "text": joined(turn),
+                "text": _joined(turn),
                 "confidence": round(fmean(confidences), 4) if confidences else None,
             }
         )
-    return {"text": joined(words), "turns": turns}
+    return {"text": _joined(words), "turns": turns}

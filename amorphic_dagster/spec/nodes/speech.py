@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from amorphic_dagster.spec.languages import language_code
 from amorphic_dagster.spec.model import OneOrMany, choice, squash
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.nodes.per_file import FileNode
@@ -13,14 +14,14 @@ from amorphic_dagster.spec.problems import Finding
 
 SpeechFeature = Literal["Text", "ConversationBySpeaker", "RedactedText", "RedactedConversationBySpeaker"]
 AudioType = Literal["conversation", "dictation"]
-_LANGUAGE_NAMES = {"auto": "auto", "english": "en-US", "englishus": "en-US"}
 
 
 def _language_code(value: Any) -> str:
-    if named := _LANGUAGE_NAMES.get(squash(str(value))):
-        return named
+    """A code with or without its region, or an English name."""
+    if squash(str(value)) in ("en", "english", "englishus"):
+        return "en-US"
     if not (parts := re.fullmatch(r"([A-Za-z]{2,3})(?:[-_]([A-Za-z]{2}))?", str(value))):
-        raise ValueError(f"'{value}' is not a language code; write it like en-US or de-DE, or use auto")
+        return language_code(value)
     return parts[1].lower() + (f"-{parts[2].upper()}" if parts[2] else "")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from amorphic_dagster.errors import BadFile, shown
 from amorphic_dagster.formats.grid_header import Record, bind_header, find_header, refuse_header_as_data
+from amorphic_dagster.formats.headers import bind_positions
 from amorphic_dagster.formats.limits import MOST_FIELDS, MOST_VALUES, has_too_many_values
 from amorphic_dagster.spec.dataset import Dataset
 
@@ -37,7 +38,7 @@ def find_layout(lines: list[str], dataset: Dataset, supplied: Collection[str]) -
     """The dataset's own column names tell which separator and which of the first `lines` are right."""
     separators, lines = separators_and_lines(lines, dataset.file_type, dataset.delimiter)
     if not dataset.has_header:
-        return _by_position(lines, separators, dataset)
+        return _by_position(lines, separators, dataset, bind_positions(dataset, supplied))
     headers = {mark: found for mark in separators if (found := find_header(records(lines, mark), dataset))}
     if not headers:
         first = next((line for line in lines if line.strip()), "")
@@ -79,15 +80,14 @@ def records(lines: list[str], delimiter: str) -> Iterator[Record]:
             yield record
 
 
-def _by_position(lines: list[str], separators: str, dataset: Dataset) -> Layout:
-    names = [column.name for column in dataset.columns]
+def _by_position(lines: list[str], separators: str, dataset: Dataset, columns: list[str | None]) -> Layout:
     skipped = max(dataset.skip_header_row_count, 0 if lines[0] else 1)
     lines = [""] * skipped + lines[skipped:]
     first = {delimiter: next(records(lines, delimiter), Record([], 0, 0)) for delimiter in separators}
-    fitting = [delimiter for delimiter, record in first.items() if len(record.fields) == len(names)]
-    if len(fitting) > 1 and len(names) > 1:
+    fitting = [delimiter for delimiter, record in first.items() if len(record.fields) == len(columns)]
+    if len(fitting) > 1 and len(columns) > 1:
         raise BadFile(f"both {shown(fitting[0])} and {shown(fitting[1])} split the first row; set `delimiter`")
-    delimiter = fitting[0] if fitting and len(names) > 1 else separators[0]
+    delimiter = fitting[0] if fitting and len(columns) > 1 else separators[0]
     if not dataset.skip_header_row_count:
         refuse_header_as_data(first[delimiter], dataset, "line")
-    return Layout(delimiter, list(names), names, skipped)
+    return Layout(delimiter, columns, [], skipped)

@@ -13,6 +13,7 @@ from amorphic_dagster.formats.conventions import Conventions, conventions_of
 from amorphic_dagster.formats.excel_cells import Fault, SheetCell, SheetRow, Workbook, cell_name, spelling
 from amorphic_dagster.formats.grid_header import Header, Record, bind_header, find_header, refuse_header_as_data
 from amorphic_dagster.formats.grid_rows import data_batches
+from amorphic_dagster.formats.headers import bind_positions
 from amorphic_dagster.formats.limits import BATCH_CELLS, BATCH_CHARACTERS, HEADER_WITHIN_LINES, check_expansion
 from amorphic_dagster.formats.literals import Cell, cells_to_array
 from amorphic_dagster.formats.signatures import require_kind
@@ -99,10 +100,10 @@ class ExcelFile:
         dataset, book = self.dataset, open_workbook(self.path)
         skipped, sheets = dataset.skip_header_row_count, candidate_sheets(book, dataset.sheet)
         if not dataset.has_header:
-            sheet, names = only_sheet(sheets), [column.name for column in dataset.columns]
+            sheet, names = only_sheet(sheets), bind_positions(dataset, self.supplied)
             if first := next((r for r in first_records(book, sheet, skipped) if r.first_line > skipped), None):
                 refuse_header_as_data(first, dataset, UNIT)
-            return _Layout(book, sheet, dict(enumerate(names)), names, skipped)
+            return _Layout(book, sheet, {at: name for at, name in enumerate(names) if name}, [], skipped)
         sheet, header = self._sheet_with_header(book, sheets)
         columns = {at: name for at, name in enumerate(bind_header(header, dataset, self.supplied, UNIT)) if name}
         return _Layout(book, sheet, columns, header.record.fields, max(skipped, header.record.last_line))

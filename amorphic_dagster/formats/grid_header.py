@@ -83,6 +83,6 @@ def _may_be_data(record: Record, header: Record, columns: list[str | None], data
 
 
 def refuse_header_as_data(first: Record, dataset: Dataset, unit: str) -> None:
-    names = [column.name for column in dataset.columns]
-    if set(NameMatcher(dataset)(first.fields)) >= set(names):
+    names = set(dataset.field_order or (column.name for column in dataset.columns))
+    if set(NameMatcher(dataset)(first.fields)) | set(first.fields) >= names:
         raise BadFile(f"{unit} {first.first_line} is a header, and {dataset.ref} has `has_header: false`")

@@ -43,6 +43,16 @@ def match_names(names: Sequence[str], dataset: Dataset) -> list[str | None]:
     return NameMatcher(dataset)(names)
 
 
+def bind_positions(dataset: Dataset, supplied: Collection[str]) -> list[str | None]:
+    """The column that each field holds, in a file with no header."""
+    if not dataset.field_order:
+        return [column.name for column in dataset.columns]
+    try:
+        return bind_names(dataset.field_order, dataset.model_copy(update={"header_names": {}}), supplied)
+    except BadFile as error:
+        raise BadFile(f"`field_order`: {error}") from None
+
+
 def bind_names(names: Sequence[str], dataset: Dataset, supplied: Collection[str]) -> list[str | None]:
     """As `match_names`, refusing to lose or invent a column. `supplied` columns may be absent."""
     columns = match_names(names, dataset)

@@ -24,7 +24,7 @@ _CHANGE_VALUES = {
     "encoding": ("csv", "tsv", "json"),
     "delimiter": ("csv", "tsv"),
     "sheet": ("xlsx",),
-    **dict.fromkeys(("has_header", "skip_header_row_count", "skip_footer_row_count"), GRID_TYPES),
+    **dict.fromkeys(("has_header", "field_order", "skip_header_row_count", "skip_footer_row_count"), GRID_TYPES),
     **dict.fromkeys(("header_names", "null_values", "date_format", "decimal_separator", "timezone"), TABULAR_TYPES),
 }
 
@@ -64,6 +64,7 @@ class ReadingKeys(Model):
     delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
     sheet: str | None = None
     has_header: bool = True
+    field_order: tuple[str, ...] = ()  # a name for each field of a file with no header; by default, `columns`
     header_names: dict[str, str] = Field(default_factory=dict)  # from a column to what files call it
     skip_header_row_count: RowCount = 0
     skip_footer_row_count: RowCount | None = None  # 0 says that a last row which looks like a total is data
@@ -108,6 +109,8 @@ class ReadingKeys(Model):
         for name in self.header_names:
             if name.lower() not in map(str.lower, names):
                 yield ("header_names", name), f"'{name}' is not a column; {suggest(name, names)}"
+        if self.field_order and (self.has_header or self.file_type not in GRID_TYPES):
+            yield ("field_order",), "this only applies to csv, tsv and xlsx files with `has_header: false`"
         if self.sheet is not None and self.file_type != "xlsx":
             yield ("sheet",), f"a {self.file_type} file has no sheets; remove `sheet`"
         for key in ("skip_header_row_count", "skip_footer_row_count"):

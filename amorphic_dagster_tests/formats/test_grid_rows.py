@@ -2,9 +2,11 @@
 
 import gzip
 
+import pyarrow as pa
 import pytest
 
 from amorphic_dagster.errors import BadFile
+from amorphic_dagster.formats.readers import open_source
 from amorphic_dagster_tests.formats.samples import dataset, read, xlsx
 
 COLUMNS = {"id": "integer", "amount": "double precision", "note": "varchar"}
@@ -69,6 +71,21 @@ def test_without_a_header_fields_are_taken_in_order(load):
     assert load("a,b,c\n1,2,x\n", has_header=False, skip_header_row_count=1) == [(1, 2, "x")]
     with pytest.raises(BadFile, match="is a header"):
         load("id,amount,note\n1,2,x\n", has_header=False)
+
+
+def test_field_order_names_the_fields_of_a_file_with_no_header(load):
+    keys = {"has_header": False, "field_order": ["Note", "old", "id", "amount"]}
+    assert load("x,gone,1,2\n", extra_columns="ignore", **keys) == [(1, 2, "x")]
+    with pytest.raises(BadFile, match=r"`field_order`: d.t has no column 'old'"):
+        load("x,gone,1,2\n", **keys)
+    with pytest.raises(BadFile, match="`field_order`: there is no column note"):
+        load("2,1\n", has_header=False, field_order=["amount", "id"])
+
+
+def test_a_column_that_field_order_lacks_may_be_supplied(tmp_path):
+    (tmp_path / "file").write_text("2,1\n")
+    source = open_source(tmp_path / "file", dataset(COLUMNS, has_header=False, field_order=["amount", "id"]), ["note"])
+    assert [pa.table(batch.columns).to_pylist() for batch in source.batches()] == [[{"amount": "2", "id": "1"}]]
 
 
 def test_header_names_map_what_no_column_can_be_called(load):

@@ -143,6 +143,8 @@ def restore(
                     restoring.trash(connection, chosen), names, values, f"the trash of {chosen.ref}"
                 )
                 back, out = restoring.latest_of_each_name(found), list["Version"]()
+                if not replace:
+                    restoring.refuse_mixing_reloads(connection, chosen, back)
             elif as_of:
                 back, out = restoring.difference_from(
                     connection, chosen, changes.seq_at(connection, parse_instant(as_of, end_of_day=True))
@@ -167,6 +169,8 @@ def truncate(
 
     with open_lake(context, project) as lake:
         chosen = lake.project.dataset(dataset)
+        if not chosen.is_stored:
+            raise UsageError(f"{chosen.ref} is a standard view, which holds nothing of its own")
         held = deleting.holdings(lake, chosen.key)
         confirm(f"Remove the {counted(held.live, 'file')} of {chosen.ref}, and its trash, for good?", yes)
         deleting.delete(lake, held.kept, Author(), for_good=True)

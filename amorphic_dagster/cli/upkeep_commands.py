@@ -1,7 +1,7 @@
 """`rebuild`, `repair`, `sweep`, `clone` and `delete-dataset`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,27 +19,48 @@ from amorphic_dagster.cli.confirming import YesOption, confirm
 from amorphic_dagster.cli.rendering import write_table
 from amorphic_dagster.errors import TerminalError, UsageError, counted, listed
 
+if TYPE_CHECKING:
+    from amorphic_dagster.lake.ledger.files import Version
+
 commands = typer.Typer()
 
 
+def _rows_read(version: "Version") -> int:
+    return (version.rows or 0) + (version.rows_set_aside or 0)
+
+
 @commands.command()
-def rebuild(context: typer.Context, dataset: DatasetArgument, project: ProjectOption = None) -> None:
+def rebuild(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    keep_reading: Annotated[
+        bool, typer.Option("--keep-reading", help="Read each file with the settings that it had.")
+    ] = False,
+    yes: YesOption = False,
+    project: ProjectOption = None,
+) -> None:
     """Apply a changed definition by reading the originals again, in one commit or not at all."""
     from rich.console import Console
     from rich.progress import Progress
 
     from amorphic_dagster.lake.ledger.commits import Author
-    from amorphic_dagster.lake.upkeep import rebuilding
+    from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
 
     console = Console(stderr=True)
-    with (
-        open_lake(context, project) as lake,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
+    with open_lake(context, project) as lake:
         chosen = lake.project.dataset(dataset)
-        versions = lake.live(chosen)
-        task = bar.add_task("Rebuilding", total=len(versions))
-        done = rebuilding.rebuild(lake, chosen, versions, Author(), lambda: bar.advance(task))
+        versions, job = lake.live(chosen), Rebuild(lake, chosen, "columns" if keep_reading else "everything")
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Rebuilding", total=len(versions))
+            staged = job.stage(versions, lambda: bar.advance(task))
+        done = [item.version for item in staged]
+        lost = sum(max(0, _rows_read(before) - _rows_read(after)) for before, after in zip(versions, done, strict=True))
+        try:
+            confirm(f"Today's settings pass over {counted(lost, 'row')} that had been read. Go ahead?", yes or not lost)
+        except UsageError:
+            job.discard(done)
+            raise
+        job.commit(versions, staged, Author())
         dependents = lake.project.dependents(chosen)
     say(f"Rebuilt {counted(len(done), 'file')}, {counted(sum(version.rows or 0 for version in done), 'row')}.")
     if dependents:

@@ -159,8 +159,10 @@ def _refuse_reload(commit: Commit, batch: list[Staged], rejected: list[str]) -> 
     ]
 
 
-def _content(version: Version) -> tuple[object, ...]:
-    return version.sha256, version.shape, version.rows
+def _content(version: Version, dataset: Dataset) -> tuple[object, ...]:
+    """Where files expire, today's copy of an old file is not the same: it has longer to live."""
+    day = version.uploaded_at // (24 * 3600) if dataset.days_kept else None
+    return version.sha256, version.shape, version.rows, day
 
 
 def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdict]:
@@ -178,7 +180,7 @@ def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdic
     verdicts = []
     for staged in batch:
         before = by_name.get((staged.version.name, staged.version.partition))
-        if before and _content(before) == _content(staged.version):
+        if before and _content(before, dataset) == _content(staged.version, dataset):
             commit.retire([_waiting(staged, None).version] if staged.version.arrival else [])
             verdicts.append(Verdict("unchanged", before))
         else:

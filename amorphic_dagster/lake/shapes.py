@@ -1,29 +1,45 @@
-"""A version's shape: the columns that its Parquet file has, and the settings that it was read with."""
+"""A version's shape: the part of its dataset's definition that its table was made under."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import sqlalchemy as sa
 
-from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.spec.column_types import parse_type
+from amorphic_dagster.lake.ledger.schema import shapes
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.model import fingerprint
 
+_DESCRIBED = {"__all__": {"description"}}
+_SHAPING = {*ReadingKeys.model_fields, "columns", "partition_keys", "record_keys", "bad_rows", "skip_lz_process"}
 
-def stored_columns(dataset: Dataset) -> list[tuple[str, str]]:
-    return [(column.name.lower(), column.type) for column in dataset.table_columns]
+
+def shaping_definition(dataset: Dataset) -> dict[str, Any]:
+    """Enough to make the same table from the same original, whatever the definition says by then."""
+    left_out = {"columns": _DESCRIBED, "partition_keys": _DESCRIBED}
+    return dataset.model_dump(mode="json", include=_SHAPING, exclude=left_out, exclude_defaults=True)
 
 
 def shape_of(dataset: Dataset) -> str | None:
     """The shape that a file loaded now would have."""
     if not dataset.columns:
         return None
-    return f"{fingerprint(stored_columns(dataset))[:16]}-{dataset.reading_fingerprint()[:16]}"
+    return f"{fingerprint(shaping_definition(dataset))[:16]}-{dataset.reading_fingerprint()}"
+
+
+def as_shaped(connection: sa.Connection, dataset: Dataset, ids: Iterable[str | None]) -> dict[str | None, Dataset]:
+    """The dataset as it was defined under each of these shapes."""
+    rows = connection.execute(sa.select(shapes).where(shapes.c.id.in_({shape for shape in ids if shape})))
+    place = {"name": dataset.name, "domain": dataset.domain, "storage": dataset.storage}
+    return {row.id: Dataset.model_validate(row.definition | place) for row in rows}
 
 
 def was_read_otherwise(version: Version, dataset: Dataset) -> bool:
     """Whether a setting such as `date_format` has changed since an uploaded file was loaded."""
-    shape = shape_of(dataset)
-    return bool(shape and version.shape and not version.written_as_rows and version.shape[16:] != shape[16:])
+    return bool(
+        version.shape and not version.written_as_rows and not version.shape.endswith(dataset.reading_fingerprint())
+    )
 
 
 def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list[Version]) -> str | None:
@@ -32,10 +48,10 @@ def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list
     if dataset.columns and any(version.shape is None for version in versions):
         return f"it has files from before it had `columns`; {advice}"
     declared = {column.name.lower(): column.sql_type for column in dataset.table_columns}
-    for shape in files.shape_columns(connection, {version.shape for version in versions}).values():
-        for name, stored in shape.items():
-            if name not in declared:
-                return f"its files have the column '{name}', which is no longer declared; {advice}"
-            if not declared[name].holds(parse_type(stored)):
-                return f"its files hold '{name}' as {stored}, which is now declared {declared[name]}; {advice}"
+    for earlier in as_shaped(connection, dataset, (version.shape for version in versions)).values():
+        for column in earlier.table_columns:
+            if (today := declared.get(column.name.lower())) is None:
+                return f"its files have the column '{column.name}', which is no longer declared; {advice}"
+            if not today.holds(column.sql_type):
+                return f"its files hold '{column.name}' as {column.type}, which is now declared {today}; {advice}"
     return None

@@ -23,7 +23,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version, partition_text
 from amorphic_dagster.lake.screening import Screen, awaits_scan, is_stopped
-from amorphic_dagster.lake.shapes import shape_of, stored_columns
+from amorphic_dagster.lake.shapes import shape_of, shaping_definition
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
@@ -214,7 +214,9 @@ class Stager:
                 set_aside_location=self._store_table(set_aside) if summary.rows_set_aside else None,
             )
         partitions = {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()}
-        return Tabulated(version, stored_columns(self.dataset), partitions, first_faults=summary.first_faults), summary
+        return Tabulated(
+            version, shaping_definition(self.dataset), partitions, first_faults=summary.first_faults
+        ), summary
 
     def _store_table(self, path: Path) -> str:
         key = f"tables/{self._folder}/{self.lake.new_id()}.parquet"

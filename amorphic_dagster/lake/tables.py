@@ -103,11 +103,13 @@ def open_table(
         }
     )
     keys = ", ".join(f"stored.{quoted(key.lower())}" for key in dataset.record_keys)
+    # Such rows can only be from before the dataset had record keys. Nothing says that they are one record.
+    keyless = " OR ".join(f"stored.{quoted(key.lower())} IS NULL" for key in dataset.record_keys)
     indicator = quoted(str(dataset.latest_record_indicator).lower())
     select = (
         f"SELECT {columns} FROM {quoted(name)} stored JOIN {quoted(f'{name} uploads')} ON _id = {FILE_COLUMN} "
-        f"QUALIFY row_number() OVER (PARTITION BY {keys} "
-        f"ORDER BY stored.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 AND _chosen"
+        f"QUALIFY (row_number() OVER (PARTITION BY {keys} "
+        f"ORDER BY stored.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 OR {keyless}) AND _chosen"
     )
     return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
 

@@ -204,3 +204,21 @@ def test_a_dataset_is_deleted_only_when_nothing_needs_it(project):
     project("files", "e.twin", code=2)
     project("delete-dataset", "d.t", "--force", "--yes")
     assert (ids(project), objects(project)) == ([], [])
+
+
+def test_restore_undoes_a_reload_that_only_added_and_never_mixes_two(project):
+    project.dataset("d.t", TABLE, update="reload")
+    project.upload("d.t", "c.csv", "id\n3\n")
+    project("upload", "d.t", project.root / "incoming/c.csv", project.write("d.csv", "id\n4\n"))
+    project("restore", "d.t", "--yes")
+    assert "earlier reload" in project("restore", "d.t", "a.csv", code=2).err
+    assert ids(project) == [3]
+
+
+def test_a_file_that_todays_reload_brings_again_does_not_expire(project):
+    project.dataset("d.t", TABLE, update="reload", cleanup_days=2)
+    project.upload("d.t", "c.csv", "id\n3\n")
+    let_days_pass(project, 3)
+    project.upload("d.t", "c.csv", "id\n3\n")
+    project("sweep", "--yes")
+    assert ids(project) == [3]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 
@@ -66,3 +68,64 @@ def test_a_jobs_output_is_rebuilt_exactly_and_wakes_no_consumer(project):
     project("rebuild", "d.out")
     assert project.rows("from d.out") == before == [("", "1.234"), ("NULL", "2.000"), (None, None)]
     assert project.run("count")["properties"]["new"] == "0"
+
+
+def test_an_added_column_stays_empty_through_later_rebuilds(project):
+    for code in ("integer", "varchar", "bigint"):
+        redefine(project, {"code": code, "day": "date", "note": "varchar"})
+        project("rebuild", "d.t")
+    assert project.rows("select code, note from d.t") == [(420, None), (7, None)]
+    project("truncate", "d.t", "--yes")
+    assert not list(project.root.glob("lake/tables/**/*.parquet"))
+
+
+def test_an_altered_original_is_not_trusted(project):
+    Path(project.files("d.t")[0]["location"]).write_text("code,day\n")
+    assert "has been altered" in project("rebuild", "d.t", code=1).err
+    assert project.column("select code from d.t") == [420, 7]
+
+
+@pytest.mark.parametrize(
+    "command", [["repair", "--fix"], ["rebuild", "d.t", "--keep-reading"], ["restore", "d.t", "*"]]
+)
+def test_a_lost_table_comes_back_as_it_was(project, command):
+    if command[0] == "restore":
+        project("delete", "d.t", "*", "--yes")
+    for table in project.root.glob("lake/tables/**/*.parquet"):
+        table.unlink()
+    redefine(project, {"code": "integer", "day": "date"}, "%m/%d/%Y")
+    project(*command)
+    assert project.column("select day from d.t") == ["2024-04-03", "2024-02-01"]
+
+
+def test_a_rebuild_asks_before_it_passes_over_rows(project):
+    project.dataset("d.t", {"code": "integer", "day": "date"}, skip_footer_row_count=1)
+    assert "2 rows" in project("rebuild", "d.t", code=2).err
+    assert project.column("select count(*) from d.t") == [2]
+
+
+def test_a_file_with_no_header_keeps_the_order_that_it_had(project):
+    project.dataset("d.bare", dict.fromkeys("abc", "integer"), has_header=False)
+    project.upload("d.bare", "a.csv", "1,2,3\n")
+    for names, expected in (("ca", (3, 1)), ("cad", (3, 1, None))):
+        project.dataset("d.bare", dict.fromkeys(names, "integer"), has_header=False)
+        project("rebuild", "d.bare")
+        assert project.rows("from d.bare") == [expected]
+
+
+def test_a_renamed_json_key_needs_its_old_name(project):
+    project.dataset("d.j", {"id": "integer", "v": "varchar"}, file_type="json")
+    project.upload("d.j", "a.json", '{"id": 1, "v": "a"}')
+    project.dataset("d.j", {"id": "integer", "w": "varchar"}, file_type="json")
+    assert "header_names" in project("rebuild", "d.j", code=1).err
+    project.dataset("d.j", {"id": "integer", "w": "varchar"}, header_names={"w": "v"})
+    project("rebuild", "d.j")
+    assert project.query("from d.j") == [{"id": 1, "w": "a"}]
+
+
+def test_rows_from_before_there_were_record_keys_are_not_merged(project):
+    columns = {"id": "integer", "v": "varchar"}
+    project.dataset("d.keyed", columns)
+    project.upload("d.keyed", "a.csv", "id,v\n1,a\n,b\n,c\n")
+    project.dataset("d.keyed", columns, update="latest_record", record_keys="id", latest_record_indicator="v")
+    assert project.column("select v from d.keyed order by v") == ["a", "b", "c"]

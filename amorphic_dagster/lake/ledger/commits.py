@@ -31,7 +31,7 @@ class Staged:
     """A version whose objects are stored, and which no reader sees yet."""
 
     version: Version
-    columns: list[tuple[str, str]] = field(default_factory=list)
+    definition: Mapping[str, object] = field(default_factory=dict)  # what its shape stands for
     partitions: Mapping[str, int | None] = field(default_factory=dict)  # the rows in each
 
     def but(self, **changes: object) -> "Staged":
@@ -74,15 +74,15 @@ class Commit:
 
     def _describe_table(self, staged: Staged) -> None:
         version = staged.version
-        if version.shape and staged.columns:
-            upsert(self.connection, schema.shapes, [{"id": version.shape, "columns": staged.columns}])
+        if version.shape and staged.definition:
+            upsert(self.connection, schema.shapes, [{"id": version.shape, "definition": staged.definition}])
         keys = [{"version_id": version.id, "key": key, "rows": rows} for key, rows in staged.partitions.items()]
         upsert(self.connection, schema.partitions, keys)
 
     def rebuild(self, staged: Staged) -> None:
         """Give a version the table that was made afresh from its original. It stays the same version."""
         version, table = staged.version, schema.versions
-        derived = ("rows", "table_location", "shape", "rows_set_aside", "set_aside_location")
+        derived = ("rows", "table_location", "shape", "first_shape", "rows_set_aside", "set_aside_location")
         self.connection.execute(
             table.update().filter_by(id=version.id).values({n: getattr(version, n) for n in derived})
         )

@@ -8,7 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from amorphic_dagster.lake.ledger.database import in_chunks
-from amorphic_dagster.lake.ledger.schema import derivations, shapes, versions
+from amorphic_dagster.lake.ledger.schema import derivations, versions
 
 Status = Literal["pending", "processing", "completed", "failed", "deleted"]
 # Only `replaced` is a correction, which reaches what was derived from the file.
@@ -39,6 +39,7 @@ class Version:
     rows: int | None = None
     table_location: str | None = None
     shape: str | None = None
+    first_shape: str | None = None  # once it has been rebuilt, the shape that it was first loaded with
     rows_set_aside: int | None = None
     set_aside_location: str | None = None
     findings_location: str | None = None
@@ -134,12 +135,6 @@ def has_made_from(connection: sa.Connection, producer: str, source: str) -> bool
         output.c.producer == producer, output.c.status == "completed", link, origin.c.dataset == source
     )
     return bool(connection.scalar(sa.select(found)))
-
-
-def shape_columns(connection: sa.Connection, ids: Iterable[str | None]) -> dict[str, dict[str, str]]:
-    """For each shape, the type of each column."""
-    rows = connection.execute(sa.select(shapes).where(shapes.c.id.in_([shape for shape in ids if shape])))
-    return {row.id: dict(row.columns) for row in rows}
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ versions = sa.Table(
     sa.Column("rows", sa.BigInteger),
     sa.Column("table_location", sa.Text),
     sa.Column("shape", sa.Text),
+    sa.Column("first_shape", sa.Text),
     sa.Column("rows_set_aside", sa.BigInteger),
     sa.Column("set_aside_location", sa.Text),
     sa.Column("findings_location", sa.Text),
@@ -65,12 +66,12 @@ versions = sa.Table(
     sa.Index("versions_by_producer", "producer", "status"),
 )
 
-# The columns that a version's Parquet file was written with, by fingerprint.
+# The part of a dataset's definition that a version's table was made under, by fingerprint.
 shapes = sa.Table(
     "shapes",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("columns", sa.JSON, nullable=False),
+    sa.Column("definition", sa.JSON, nullable=False),
 )
 
 partitions = sa.Table(

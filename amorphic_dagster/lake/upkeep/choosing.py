@@ -10,6 +10,8 @@ from amorphic_dagster.lake.ledger.files import Version
 def choose(among: list[Version], names: Sequence[str], partition: Mapping[str, str], where: str) -> list[Version]:
     """Each name is a file's name or id or, failing that, a glob. One that matches nothing is an error."""
     among = [version for version in among if partition.items() <= version.partition_values.items()]
+    if partition and not among:
+        raise UsageError(f"no file in {where} was uploaded with that --partition; values in rows do not choose files")
     by_name: dict[str, list[Version]] = {}
     for version in among:
         for key in {version.name, version.label, version.id, version.file_id}:

@@ -15,7 +15,8 @@ from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.storage import storage_errors
-from amorphic_dagster.lake.upkeep import deleting, rebuilding
+from amorphic_dagster.lake.upkeep import deleting
+from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import file_sha256
 
@@ -38,7 +39,7 @@ def find_damage(lake: Lake, dataset: Dataset, deep: bool, copies: Mapping[str, P
     with lake.ledger.read() as connection:
         versions = files.with_status(connection, dataset.key, "completed", "pending", "failed")
     for version in versions:
-        original, table = _original_fault(lake, version, deep), _table_fault(lake, version, deep)
+        original, table = _original_fault(lake, version, deep), table_fault(lake, version, deep)
         copy = copies.get(version.sha256)
         if original and copy:
             yield Damage(version, original, "put back the copy", copy)
@@ -49,6 +50,9 @@ def find_damage(lake: Lake, dataset: Dataset, deep: bool, copies: Mapping[str, P
             )
         elif table:
             yield Damage(version, table, "rebuild from the original")
+        location = version.findings_location
+        if location and (findings := _parquet_fault(lake, "table of findings", location, None, deep)):
+            yield Damage(version, f"{findings}; delete the file, and `run --full-refresh` makes it again", None)
 
 
 def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
@@ -60,7 +64,8 @@ def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
             lake.storage.put(folder / "copy", damage.version.location)
         lake.storage.sync()
     elif damage.remedy == "rebuild from the original":
-        rebuilding.rebuild(lake, dataset, [damage.version], author)
+        job = Rebuild(lake, dataset, applying="nothing")
+        job.commit([damage.version], job.stage([damage.version]), author)
     elif damage.remedy == "mark as deleted":
         # To the trash, so that it can be restored if the storage was only out of reach.
         deleting.delete(lake, [damage.version], author)
@@ -76,17 +81,24 @@ def _original_fault(lake: Lake, version: Version, deep: bool) -> str | None:
     return None
 
 
-def _table_fault(lake: Lake, version: Version, deep: bool) -> str | None:
-    if any(lake.storage.size(place) is None for place in version.derived_locations if place):
-        return "the table is missing"
-    if version.table_location is None:
-        return None
-    filesystem, path = lake.storage.resolve(version.table_location)
-    with storage_errors(f"read {version.table_location}"):
+def table_fault(lake: Lake, version: Version, deep: bool = False) -> str | None:
+    tables = {
+        "table": (version.table_location, version.rows),
+        "table of rows set aside": (version.set_aside_location, version.rows_set_aside),
+    }
+    faults = (_parquet_fault(lake, name, location, rows, deep) for name, (location, rows) in tables.items() if location)
+    return next(filter(None, faults), None)
+
+
+def _parquet_fault(lake: Lake, name: str, location: str, expected: int | None, deep: bool) -> str | None:
+    if lake.storage.size(location) is None:
+        return f"the {name} is missing"
+    filesystem, path = lake.storage.resolve(location)
+    with storage_errors(f"read {location}"):
         source = filesystem.open_input_file(path)
     try:
         with source, pq.ParquetFile(source) as table:
             rows = table.scan_contents() if deep else table.metadata.num_rows
     except (pa.ArrowException, OSError):
-        return "the table cannot be read"
-    return None if rows == version.rows else f"the table has {rows:,} rows, not {version.rows:,}"
+        return f"the {name} cannot be read"
+    return None if expected in (None, rows) else f"the {name} has {rows:,} rows, not {expected:,}"

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from amorphic_dagster.errors import UsageError
+from amorphic_dagster.errors import BadFile, UsageError, listed
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes, files, schema
 from amorphic_dagster.lake.ledger.commits import ADDED, RETIREMENTS, Author, Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.upkeep.deleting import WENT_WITH_SOURCE
-from amorphic_dagster.lake.upkeep.rebuilding import rebuilt
+from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
+from amorphic_dagster.lake.upkeep.repairing import table_fault
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 
@@ -32,14 +33,16 @@ def latest_of_each_name(versions: list[Version]) -> list[Version]:
 def before_last_removal(connection: sa.Connection, dataset: Dataset) -> tuple[list[Version], list[Version]]:
     """What to bring back, and what to take out, to undo the latest delete, replacement or reload."""
     log = schema.changes
+    # A reload that only adds files retires none.
+    kinds = (*RETIREMENTS, ADDED) if dataset.update == "reload" else RETIREMENTS
     seq = connection.scalar(
-        sa.select(sa.func.max(log.c.seq)).where(log.c.dataset == dataset.key, log.c.kind.in_(RETIREMENTS))
+        sa.select(sa.func.max(log.c.seq)).where(log.c.dataset == dataset.key, log.c.kind.in_(kinds))
     )
     if seq is None:
         raise UsageError(f"nothing has been removed from {dataset.ref}")
-    last = connection.execute(sa.select(log).where(log.c.dataset == dataset.key, log.c.seq == seq)).all()
-    if dataset.update == "reload" and any(change.kind == "replaced" for change in last):
+    if dataset.update == "reload":
         return difference_from(connection, dataset, seq - 1)
+    last = connection.execute(sa.select(log).where(log.c.dataset == dataset.key, log.c.seq == seq))
     return files.by_ids(connection, (change.version_id for change in last if change.kind in RETIREMENTS)), []
 
 
@@ -51,17 +54,40 @@ def difference_from(connection: sa.Connection, dataset: Dataset, seq: int) -> tu
     ]
 
 
+def refuse_mixing_reloads(connection: sa.Connection, dataset: Dataset, back: list[Version]) -> None:
+    """A file of an earlier reload, put beside those of the current one, would count its rows twice."""
+    live = files.live(connection, dataset.key) if dataset.update == "reload" else []
+    names, latest = {version.label for version in live}, max((version.uploaded_at for version in live), default=0)
+    overtaken = (v for v in back if v.retired == "replaced" or (v.retired_at or 0) < latest)
+    if live and (earlier := [version.label for version in overtaken if version.label not in names]):
+        raise UsageError(
+            f"{listed(earlier)} belongs to an earlier reload. To go back to that reload, give no name, or --as-of; "
+            "to put the file into the current one all the same, add --replace"
+        )
+
+
 def restore(
     lake: Lake, dataset: Dataset, back: list[Version], out: list[Version], author: Author, supersede: bool = False
 ) -> None:
     """All in one commit. A restored version takes the place of a later version of its own file."""
     with lake.ledger.read() as connection:
-        outdated = [
-            v
-            for v in back
-            if not v.purged and _was_loaded(connection, v) and unapplied_change(connection, dataset, [v])
-        ]
-    tables = {staged.version.id: staged for staged in rebuilt(lake, dataset, outdated)}
+        loaded = [version for version in back if not version.purged and _was_loaded(connection, version)]
+        outdated = [version for version in loaded if unapplied_change(connection, dataset, [version])]
+    if lost := [
+        v.label
+        for v in back
+        if not v.purged and lake.storage.size(v.location) is None and (not v.table_location or v in outdated)
+    ]:
+        raise UsageError(f"{listed(lost)} is no longer in storage; nothing was restored")
+    damaged = [version for version in loaded if version not in outdated and table_fault(lake, version)]
+    mending = Rebuild(lake, dataset, applying="nothing")
+    try:
+        staged = mending.stage(damaged) + Rebuild(lake, dataset, applying="columns").stage(outdated)
+    except BadFile as error:
+        raise BadFile(
+            f"{error}\nTo restore them as they were, first put their columns back in the definition"
+        ) from None
+    tables = {item.version.id: item for item in staged}
     with lake.commit(author) as commit:
         connection = commit.connection
         commit.retire(v for v in files.by_ids(connection, (version.id for version in out)) if v.status == "completed")
@@ -79,6 +105,7 @@ def restore(
             commit.record(Staged(replace(version, status="completed", retired=None, retired_at=None)))
             if version.id in tables:
                 commit.rebuild(tables[version.id])
+    mending.discard(damaged + outdated)
 
 
 def _was_loaded(connection: sa.Connection, version: Version) -> bool:

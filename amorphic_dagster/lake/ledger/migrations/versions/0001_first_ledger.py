@@ -121,7 +121,7 @@ def upgrade() -> None:
     op.create_table(
         "shapes",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("columns", sa.JSON(), nullable=False),
+        sa.Column("definition", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -154,6 +154,7 @@ def upgrade() -> None:
         sa.Column("rows", sa.BigInteger(), nullable=True),
         sa.Column("table_location", sa.Text(), nullable=True),
         sa.Column("shape", sa.Text(), nullable=True),
+        sa.Column("first_shape", sa.Text(), nullable=True),
         sa.Column("rows_set_aside", sa.BigInteger(), nullable=True),
         sa.Column("set_aside_location", sa.Text(), nullable=True),
         sa.Column("findings_location", sa.Text(), nullable=True),

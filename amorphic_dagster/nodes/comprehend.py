@@ -5,9 +5,11 @@ from typing import Any
 from amorphic_dagster.formats.findings import Found
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import Output, json_output
-from amorphic_dagster.nodes.text_tasks import run_per_text
+from amorphic_dagster.nodes.text_tasks import run_per_text, text_estimate
 from amorphic_dagster.services.comprehend import KEYS, Comprehend
+from amorphic_dagster.services.comprehend.aws import billed
 from amorphic_dagster.spec.nodes.text import ComprehendNode
 
 
@@ -31,14 +33,21 @@ def run(node: ComprehendNode, context: NodeContext) -> NodeResult:
     )
 
 
+def estimate(node: ComprehendNode, context: NodeContext, files: list[Version]) -> Estimate:
+    return text_estimate(node, context, files, lambda text: billed(text, node.features, node.language))
+
+
 def findings(feature: str, answer: Any) -> list[Found]:
     match feature:
         case "Sentiment":
             scores = answer["scores"]
             return [Found("labels", feature, answer["label"], confidence=scores[answer["label"]], details=scores)]
         case "Topics":
-            terms = [[term["term"] for term in topic["terms"]] for topic in answer]
-            return [Found("labels", feature, words[0], ", ".join(words)) for words in terms]
+            topics = (([term["term"] for term in topic["terms"]], topic["share"]) for topic in answer)
+            return [
+                Found("labels", feature, terms[0], ", ".join(terms), details={"share": share})
+                for terms, share in topics
+            ]
         case "KeyPhrases":
             return [Found("labels", feature, phrase["text"].lower(), **phrase) for phrase in answer]
     return [

@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 
+from amorphic_dagster.errors import BadFile
 from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.comprehend import Insights, entity
 from amorphic_dagster.services.comprehend.names import find_names
 from amorphic_dagster.services.comprehend.patterns import ENTITY_RULES
 from amorphic_dagster.services.comprehend.pii import PiiFinder
+from amorphic_dagster.services.comprehend.sentiment import vader_sentiment
 from amorphic_dagster.services.comprehend.spans import matches, merged
+from amorphic_dagster.services.comprehend.themes import key_phrases, nmf_topics
 from amorphic_dagster.services.text_chunks import ALONE
+from amorphic_dagster.services.text_language import require_language
 from amorphic_dagster.spec.project import Project
+
+_ONLY_ENGLISH = "the local backend of comprehend reads only English: translate the text first, or use the aws backend"
 
 
 class LocalComprehend:
@@ -20,6 +26,10 @@ class LocalComprehend:
     def analyze(
         self, text: str, features: Sequence[str], language: str = "auto", call: ServiceCall = ALONE
     ) -> Insights:
+        if language == "auto":
+            require_language(text, "en", f"{_ONLY_ENGLISH}, or set `language: en` if it is English")
+        elif language != "en":
+            raise BadFile(_ONLY_ENGLISH)
         insights: Insights = {"language": "en"}
         if "Entities" in features:
             spans = merged([*find_names(self._pii.model, text, call.cancellation), *matches(text, ENTITY_RULES)])
@@ -27,4 +37,10 @@ class LocalComprehend:
         if "PiiEntities" in features:
             spans = self._pii.spans(text, call.cancellation, wide=False)
             insights["pii_entities"] = [entity(text, *span) for span in spans]
+        if "KeyPhrases" in features:
+            insights["key_phrases"] = key_phrases(text)
+        if "Sentiment" in features:
+            insights["sentiment"] = vader_sentiment(text)
+        if "Topics" in features:
+            insights["topics"] = nmf_topics(text)
         return insights

@@ -98,7 +98,7 @@ PII_RULES = rules(
     ("ADDRESS", r"(?-i:\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b)"),
     ("NAME", rf"\b(?-i:Mr|Mrs|Ms|Miss|Dr|Doctor|Prof)\.?\s(?P<it>{_CAPITAL}(?: {_CAPITAL}){{0,2}})"),
     ("NAME", rf"\b(?:name\sis|name's|surname\sis)\s(?P<it>{_NAME_WORD}(?: {_NAME_WORD}){{0,2}})"),
-    ("NAME", rf"\b(?:name|patient):[ \t]{{0,20}}(?P<it>{_CAPITAL}(?:,? {_CAPITAL}){{1,2}})\b(?!:)"),
+    ("NAME", rf"\b(?:name|patient):[ \t]{{0,20}}(?P<it>{_CAPITAL},?(?: {_CAPITAL}){{1,2}})\b(?!:)"),
 )
 
 # These find much that is harmless, too.

@@ -13,7 +13,7 @@ from amorphic_dagster.spec.project import Project
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _TYPES = {"PERSON": "NAME", "LOCATION": "ADDRESS"}
-_LONG_NUMBER = 7  # characters
+_LONG_NUMBER = 7  # digits or words
 
 
 class PiiFinder:
@@ -38,7 +38,9 @@ class PiiFinder:
 
 
 def _is_long_number(number: str) -> bool:
-    return sum(map(str.isdigit, number)) >= _LONG_NUMBER or len(_WORD.findall(number)) >= _LONG_NUMBER
+    """As an account's or a telephone's is, and an amount or a row of measurements is not."""
+    digits = 0 if re.search(r"\d\d[,./]|[,./]\d\d", number) else sum(map(str.isdigit, number))
+    return digits + len(_WORD.findall(number)) >= _LONG_NUMBER
 
 
 def _recased(text: str) -> str:

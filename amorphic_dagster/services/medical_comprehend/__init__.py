@@ -6,21 +6,27 @@ from typing import Protocol
 from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.comprehend import Entity
 from amorphic_dagster.services.text_chunks import ALONE
+from amorphic_dagster.services.text_language import require_language
 
+MEDICATION = "MEDICATION"
+CONDITION = "MEDICAL_CONDITION"
 PHI = "PROTECTED_HEALTH_INFORMATION"
 # The category that each feature keeps. MedicalEntities keeps them all.
 CATEGORIES = {
-    "Medications": "MEDICATION",
-    "MedicalConditions": "MEDICAL_CONDITION",
+    "Medications": MEDICATION,
+    "MedicalConditions": CONDITION,
     "PersonalHealthInformation": PHI,
     "MedicalEntities": None,
 }
 
 
-class MedicalEntity(Entity):
-    category: str
+class Attribute(Entity):
     traits: list[str]  # such as NEGATION
-    attributes: list[Entity]  # such as a medication's DOSAGE
+
+
+class MedicalEntity(Attribute):
+    category: str
+    attributes: list[Attribute]  # such as a medication's DOSAGE
 
 
 class MedicalComprehend(Protocol):
@@ -30,6 +36,10 @@ class MedicalComprehend(Protocol):
 
     def analyze(self, text: str, features: Sequence[str], call: ServiceCall = ALONE) -> dict[str, list[MedicalEntity]]:
         """Each feature's entities, for a text of any length. One that is not English is a `BadFile`."""
+
+
+def require_english(text: str) -> None:
+    require_language(text, "en", "medical_comprehend reads only English, so translate it first")
 
 
 def by_feature(entities: Sequence[MedicalEntity], features: Sequence[str]) -> dict[str, list[MedicalEntity]]:

@@ -69,5 +69,7 @@ class MedicalComprehendNode(TextNode):
 
 
 TYPES: dict[str, type[Node]] = {
+    "translate": TranslateNode,
     "comprehend": ComprehendNode,
+    "medical_comprehend": MedicalComprehendNode,
 }

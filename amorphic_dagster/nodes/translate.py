@@ -1,0 +1,35 @@
+"""The `translate` node."""
+
+from amorphic_dagster.errors import BadFile
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.estimates import Estimate
+from amorphic_dagster.nodes.file_tasks import Output
+from amorphic_dagster.nodes.text_tasks import run_per_text, text_estimate
+from amorphic_dagster.services.translate import Translate, Translation
+from amorphic_dagster.spec.nodes.text import TranslateNode
+
+
+def run(node: TranslateNode, context: NodeContext) -> NodeResult:
+    service: Translate = context.run.services["translate"]
+    target = context.lake.project.dataset(node.target)
+
+    def outputs(version: Version, translation: Translation) -> dict[str, Output]:
+        try:
+            return {version.name: Output(translation["text"].encode(target.encoding))}
+        except UnicodeEncodeError:
+            raise BadFile(
+                f"{target.encoding} cannot hold its translation; give {target.ref} `encoding: utf-8`"
+            ) from None
+
+    return run_per_text(
+        node,
+        context,
+        service.engine,
+        lambda text, file: service.translate(text, node.target_language, node.source_language, file),
+        outputs,
+    )
+
+
+def estimate(node: TranslateNode, context: NodeContext, files: list[Version]) -> Estimate:
+    return text_estimate(node, context, files, lambda text: {"translate.text": len(text)})

@@ -14,7 +14,7 @@ from pathlib import Path
 from amorphic_dagster.scripting.exchange import BRIEFING_FILE, FOLDER_VARIABLE
 from amorphic_dagster.scripting.runtime.script import run_script
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def main() -> None:
@@ -25,6 +25,8 @@ def main() -> None:
     script = os.fork()
     if not script:
         os.setpgid(0, 0)
+        if sys.platform == "linux":  # should the keeper itself be killed
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         sys.exit(run_script(folder))
     signal.signal(signal.SIGTERM, lambda *_: _kill(script))

@@ -109,8 +109,12 @@ def parse(model: type[M], origin: Origin, problems: list[Problem], notes: list[P
 
 
 def _with_environment(value: Any, path: KeyPath, findings: list[Finding]) -> Any:
+    """A password is read when it is used, so that commands which do not need it work without it."""
     if isinstance(value, dict):
-        return {key: _with_environment(item, (*path, key), findings) for key, item in value.items()}
+        return {
+            key: item if key == "password" else _with_environment(item, (*path, key), findings)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [_with_environment(item, (*path, position), findings) for position, item in enumerate(value)]
     try:

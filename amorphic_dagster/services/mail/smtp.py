@@ -14,6 +14,7 @@ from amorphic_dagster.errors import SetupError, TerminalError, TransientError, l
 from amorphic_dagster.services.mail import PartlySent
 from amorphic_dagster.services.mail.messages import envelope
 from amorphic_dagster.spec.mail_settings import TLS_PORT, Email
+from amorphic_dagster.spec.templates import fill
 
 TIMEOUT_SECONDS = 30
 
@@ -62,7 +63,7 @@ class Smtp:
         if is_required or (self._security is None and is_offered and (settings.username or settings.ca_file)):
             server.starttls(context=self._trust())
         if settings.username and settings.password:
-            server.login(settings.username, settings.password.get_secret_value())
+            server.login(settings.username, fill(settings.password.get_secret_value()))
 
     def _trust(self) -> ssl.SSLContext:
         ca_file = self.settings.ca_file and self.project_root / self.settings.ca_file

@@ -21,16 +21,16 @@ def write_json_lines(rows: pa.RecordBatchReader, path: Path) -> None:
         raise BadFile("two columns have the same name; rename one")
     with path.open("w", encoding="utf-8", newline="") as stream:
         for batch in rows:
-            stream.writelines(f"{_json(dict(zip(names, row, strict=True)))}\n" for row in python_rows(batch))
+            stream.writelines(f"{json_text(dict(zip(names, row, strict=True)))}\n" for row in python_rows(batch))
         if not stream.tell():
             stream.write("[]\n")  # an empty file is not JSON
 
 
-def _json(value: Any) -> str:
+def json_text(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{{','.join(f'{_quoted(key)}:{_json(item)}' for key, item in value.items())}}}"
+        return f"{{{','.join(f'{_quoted(key)}:{json_text(item)}' for key, item in value.items())}}}"
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_json, value))}]"
+        return f"[{','.join(map(json_text, value))}]"
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, date | time):

@@ -1,6 +1,7 @@
 """The fields that a model must return: a JSON Schema of an object, also in Amorphic's form."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -9,9 +10,22 @@ from pydantic import BeforeValidator
 from amorphic_dagster.errors import suggest
 
 Schema = dict[str, Any]
-_NAMED_PARTS = ("properties", "$defs", "definitions")
-_OTHER_PARTS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+_NAMED_PARTS = ("properties", "patternProperties", "$defs", "definitions")
+_OTHER_PARTS = (
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "not",
+    "contains",
+    "if",
+    "then",
+    "else",
+)
 _ANNOTATIONS = ("title", "description", "default", "examples", "$schema", "$id", "$comment", "$defs", "definitions")
+_NOT_TEXT = re.compile(r"(min|max|exclusive|unevaluated)\w+|multipleOf|required|uniqueItems|additionalProperties|items")
 _BRANCHES = ("then", "else", "minContains", "maxContains")
 
 
@@ -28,6 +42,28 @@ def rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
         elif key in _OTHER_PARTS:
             copy[key] = rewritten(value, change)
     return copy
+
+
+def _typed(part: Schema) -> Schema:
+    """A definition's scalars are read as text. A listed value stays text where the schema's type allows that."""
+    kinds = part.get("type", "string")
+
+    def listed_value(value: Any) -> Any:
+        return value if "string" in kinds and not (value == "null" and "null" in kinds) else _scalar(value)
+
+    typed = {key: _scalar(value) if _NOT_TEXT.fullmatch(key) else value for key, value in part.items()}
+    if isinstance(kinds, str | list) and isinstance(part.get("enum"), list):
+        typed["enum"] = [listed_value(value) for value in part["enum"]]
+    if isinstance(kinds, str | list) and "const" in part:
+        typed["const"] = listed_value(part["const"])
+    return typed
+
+
+def _scalar(value: Any) -> Any:
+    try:
+        return json.loads(value.lower()) if isinstance(value, str) else value
+    except ValueError:
+        return value
 
 
 def standard_schema(written: Any) -> Schema:
@@ -58,7 +94,7 @@ def standard_schema(written: Any) -> Schema:
             raise ValueError(f"`required` is true, false or a list of this object's fields: {', '.join(fields)}")
         return {"type": "object", **part, "required": list(dict.fromkeys(listed + marked))}
 
-    schema = rewritten(given, standard)
+    schema = rewritten(rewritten(given, _typed), standard)
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:

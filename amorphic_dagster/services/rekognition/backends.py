@@ -11,10 +11,10 @@ from amorphic_dagster.spec.nodes.pictures import RekognitionFeature, Rekognition
 from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.project import Project
 
-_AS_OF = "2025, us-east-1, not checked against AWS's own list"
+_AS_OF = "2025, us-east-1, not checked against AWS's price list"
 
 
-def open_local(project: Project) -> Any:
+def _open_local(project: Project) -> Any:
     from amorphic_dagster.services.rekognition.local import LocalRekognition
 
     return LocalRekognition(model_name(project, "labels"))
@@ -35,7 +35,7 @@ def _aws_findings(project: Project, node: RekognitionNode) -> Iterator[Finding]:
 SERVICES = {
     "rekognition": Service(
         {
-            "local": Backend(open_local, ("Text", "Faces", "Labels")),
+            "local": Backend(_open_local, ("Text", "Faces", "Labels")),
             "aws": Backend(_open_aws, get_args(RekognitionFeature), findings=_aws_findings),
         },
         lambda project: project.settings.services.backend("rekognition"),

@@ -25,6 +25,11 @@ def video_seconds(path: Path) -> float:
         return _length(stream)
 
 
+def has_sound(path: Path) -> bool:
+    with _video(path) as stream:
+        return bool(stream.container.streams.audio)
+
+
 def frames(path: Path, times: Iterable[float] | None = None) -> Iterator[tuple[float, "Image"]]:
     """What is on screen, upright, at each of these rising times. The default is every whole second."""
     wanted = iter(count() if times is None else times)

@@ -1,5 +1,147 @@
 """The `bda` node's settings."""
 
-from amorphic_dagster.spec.nodes.base import Node
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-TYPES: dict[str, type[Node]] = {}
+from pydantic import BeforeValidator, Field
+
+from amorphic_dagster.spec.model import Model, OneOrMany, choice, squash
+from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.per_file import FileNode
+from amorphic_dagster.spec.problems import Finding
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
+Granularity = Literal["DOCUMENT", "PAGE", "ELEMENT", "WORD", "LINE"]
+TextFormat = Literal["PLAIN_TEXT", "HTML", "MARKDOWN", "CSV"]
+ImageGenerative = Literal["IMAGE_SUMMARY", "IAB"]
+ImageExtractive = Literal["CONTENT_MODERATION", "TEXT_DETECTION", "LOGOS"]
+VideoGenerative = Literal["VIDEO_SUMMARY", "IAB", "CHAPTER_SUMMARY"]
+VideoExtractive = Literal["CONTENT_MODERATION", "TEXT_DETECTION", "TRANSCRIPT", "LOGOS"]
+AudioGenerative = Literal["AUDIO_SUMMARY", "IAB", "TOPIC_SUMMARY"]
+AudioExtractive = Literal["AUDIO_CONTENT_MODERATION", "TRANSCRIPT", "TOPIC_CONTENT_MODERATION"]
+Switch = Annotated[
+    bool, BeforeValidator(lambda value: {"enabled": True, "disabled": False}.get(squash(str(value)), value))
+]
+
+# The modalities that can read each type of file. The first that is configured does.
+MODALITIES = {
+    "pdf": ("document",),
+    "jpg": ("image", "document"),
+    "png": ("image", "document"),
+    "mp4": ("video", "audio"),
+    "mp3": ("audio",),
+    "wav": ("audio",),
+}
+
+
+class DocumentOptions(Model):
+    MODALITY: ClassVar[str] = "document"
+
+    granularity: Annotated[tuple[Annotated[Granularity, choice(Granularity)], ...], OneOrMany] = Field(
+        default=("PAGE", "ELEMENT"), min_length=1
+    )
+    text_format: Annotated[tuple[Annotated[TextFormat, choice(TextFormat)], ...], OneOrMany] = Field(
+        default=("MARKDOWN", "CSV"), min_length=1
+    )
+    bounding_boxes: Switch = False
+    generative_fields: Switch = False
+
+    @property
+    def generative(self) -> tuple[str, ...]:
+        return ("DESCRIPTION", "DOCUMENT_SUMMARY") if self.generative_fields else ()
+
+    @property
+    def extractive(self) -> tuple[str, ...]:
+        return self.granularity
+
+
+class MediaOptions(Model):
+    MODALITY: ClassVar[str]
+    USUAL: ClassVar[tuple[str, ...]]  # what is extracted if nothing is named
+
+    generative: tuple[str, ...] = ()
+    extractive: tuple[str, ...] = ()
+
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        is_named = values.keys() & {"generative", "extractive"}
+        return super().reshape(values if is_named else values | {"extractive": cls.USUAL})
+
+
+class ImageOptions(MediaOptions):
+    MODALITY = "image"
+    USUAL = ("TEXT_DETECTION",)
+
+    bounding_boxes: Switch = False
+    generative: Annotated[tuple[Annotated[ImageGenerative, choice(ImageGenerative)], ...], OneOrMany] = ()
+    extractive: Annotated[tuple[Annotated[ImageExtractive, choice(ImageExtractive)], ...], OneOrMany] = ()
+
+
+class VideoOptions(MediaOptions):
+    MODALITY = "video"
+    USUAL = ("TEXT_DETECTION", "TRANSCRIPT")
+
+    bounding_boxes: Switch = False
+    generative: Annotated[tuple[Annotated[VideoGenerative, choice(VideoGenerative)], ...], OneOrMany] = ()
+    extractive: Annotated[tuple[Annotated[VideoExtractive, choice(VideoExtractive)], ...], OneOrMany] = ()
+
+
+class AudioOptions(MediaOptions):
+    MODALITY = "audio"
+    USUAL = ("TRANSCRIPT",)
+
+    generative: Annotated[tuple[Annotated[AudioGenerative, choice(AudioGenerative)], ...], OneOrMany] = ()
+    extractive: Annotated[tuple[Annotated[AudioExtractive, choice(AudioExtractive)], ...], OneOrMany] = ()
+
+
+Options = DocumentOptions | MediaOptions
+
+
+class Configuration(Model):
+    document: DocumentOptions | None = None
+    image: ImageOptions | None = None
+    video: VideoOptions | None = None
+    audio: AudioOptions | None = None
+
+    @property
+    def configured(self) -> list[Options]:
+        return [options for options in (self.document, self.image, self.video, self.audio) if options]
+
+    def for_type(self, file_type: str) -> Options | None:
+        return next(filter(None, (getattr(self, modality) for modality in MODALITIES[file_type])), None)
+
+
+def not_configured(file_type: str) -> str:
+    return f"a {file_type} file needs {' or '.join(f'`{name}`' for name in MODALITIES[file_type])} in `configuration`"
+
+
+class BdaNode(FileNode):
+    """Extracts structured content from each document, picture, video or recording."""
+
+    READS = tuple(MODALITIES)
+
+    configuration: Configuration = Field(description="What to extract, for document, image, video and audio.")
+
+    def output_types(self) -> set[str]:
+        return {"json"}
+
+    def shaped_by(self, project: "Project") -> Any:
+        is_local = project.settings.services.backend(self.type) == "local"
+        return self.result_settings(), project.settings.local_models.speech if is_local else None
+
+    def findings(self) -> Iterator[Finding]:
+        yield from super().findings()
+        if not self.configuration.configured:
+            yield ("configuration",), "configure document, image, video or audio; `document: {}` takes the defaults"
+        for options in self.configuration.configured:
+            where = ("configuration", options.MODALITY)
+            if not options.extractive and not options.generative:
+                yield where, "this asks for nothing; name an `extractive` or `generative` option"
+            is_csv_alone = isinstance(options, DocumentOptions) and set(options.text_format) == {"CSV"}
+            if is_csv_alone and "ELEMENT" not in options.extractive:
+                yield (*where, "text_format"), "CSV is only for tables; add ELEMENT to `granularity`, or another format"
+
+
+TYPES: dict[str, type[Node]] = {"bda": BdaNode}

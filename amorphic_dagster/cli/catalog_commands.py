@@ -103,15 +103,15 @@ def search(
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
-    """Find datasets by what describes them, or files by FileName, Tags and DatasetId."""
+    """Find datasets by what describes them, or files by FileName, Tags, DatasetId, Content, Entities and Labels."""
     from amorphic_dagster.lake.catalog.dataset_search import search_datasets
-    from amorphic_dagster.lake.catalog.file_search import is_file_query, search_files
+    from amorphic_dagster.lake.catalog.file_search import is_file_query, search_files, searched_by_default
     from amorphic_dagster.lake.catalog.overview import summaries
 
     query = " ".join(words)
     with open_lake(context, project) as lake:
         if files or dataset or is_file_query(query):
-            within = [lake.project.dataset(dataset)] if dataset else lake.project.datasets.values()
+            within = [lake.project.dataset(dataset)] if dataset else searched_by_default(lake.project, query)
             write_records(search_files(lake, query, within), FILE_FIELDS, as_json, "No file matches.")
         else:
             found = summaries(lake, search_datasets(lake.project, query))

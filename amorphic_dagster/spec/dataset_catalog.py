@@ -27,6 +27,8 @@ class CatalogKeys(Model):
         "DatasourceType": "connection_type",
         "IsDataProfilingEnabled": "enable_data_profiling",
         "DataMetricsCollectionOptions": "enable_data_metrics_collection",
+        "AreAIServicesEnabled": "enable_ai_services",
+        "IsTranslateAIResultsEnabled": "enable_ai_results_translation",
     }
 
     description: str = ""
@@ -35,6 +37,8 @@ class CatalogKeys(Model):
     connection_type: Annotated[ConnectionType, choice(ConnectionType, external_api="ext_api")] = "api"
     enable_data_profiling: bool = False
     enable_data_metrics_collection: Annotated[bool, BeforeValidator(_metrics_flag)] = False
+    enable_ai_services: bool = False
+    enable_ai_results_translation: bool = False
 
     def refuse_hand_upload(self) -> None:
         if self.connection_type != "api":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from amorphic_dagster.spec.analysis import with_analyses
 from amorphic_dagster.spec.cross_checks import cross_check
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.documents import Document, read_document
@@ -55,7 +56,7 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("models", MlModel),
         loader.origins,
     )
-    project = with_refreshers(project)
+    project = with_refreshers(with_analyses(project, loader.problems, loader.notes))
     problems = [*loader.problems, *cross_check(project, loader.broken)]
     return Inspection(project, sorted(set(problems)), sorted(loader.notes))
 

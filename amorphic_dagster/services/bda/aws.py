@@ -93,4 +93,6 @@ class AwsBda:
                 reply = self.runtime.get_data_automation_status(invocationArn=job)
             return None if reply["status"] in ("Created", "InProgress") else reply
 
-        return run_job(call, "bda", start, ended, lambda reply: reply["status"] == "Success" and bool(place.keys("output")))[1]
+        return run_job(
+            call, "bda", start, ended, lambda reply: reply["status"] == "Success" and bool(place.keys("output"))
+        )[1]

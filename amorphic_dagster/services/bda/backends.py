@@ -11,6 +11,7 @@ from amorphic_dagster.services.s3_exchange import exchange_root
 from amorphic_dagster.services.service import Backend, Service
 from amorphic_dagster.services.textract import backends as textract
 from amorphic_dagster.services.transcribe import backends as transcribe
+from amorphic_dagster.spec.llm_settings import HOW_TO_CONFIGURE
 from amorphic_dagster.spec.nodes.bda import MODALITIES, BdaNode, not_configured
 from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.project import Project
@@ -22,7 +23,9 @@ def _local(project: Project) -> Any:
     from amorphic_dagster.services.bda.local import LocalBda
 
     services = textract.SERVICES | rekognition.SERVICES | transcribe.SERVICES
-    return LocalBda(*(services[name].backends["local"].open(project) for name in ("textract", "rekognition", "transcribe")))
+    return LocalBda(
+        *(services[name].backends["local"].open(project) for name in ("textract", "rekognition", "transcribe"))
+    )
 
 
 def _aws(project: Project) -> Any:
@@ -45,7 +48,9 @@ def _local_findings(project: Project, node: BdaNode) -> Iterator[Finding]:
     for options in node.configuration.configured:
         where = ("configuration", options.MODALITY)
         yield from (((*where, "extractive"), refusal(name)) for name in options.extractive if name in ONLY_ON_AWS)
-        yield from ((where, refusal(name)) for name in options.generative)
+        if options.generative and not project.settings.llm:
+            key = "generative_fields" if options.MODALITY == "document" else "generative"
+            yield (*where, key), f"{HOW_TO_CONFIGURE}; or use the aws backend of bda, which needs none"
 
 
 def _aws_findings(project: Project, node: BdaNode) -> Iterator[Finding]:

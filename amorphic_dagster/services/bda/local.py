@@ -1,4 +1,4 @@
-"""Composed from the local textract, rekognition and transcribe backends."""
+"""Composed from the local textract, rekognition and transcribe backends. `WithModel` adds the generative options."""
 
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ class LocalBda:
         return " ".join(part.engine for part in (self._textract, self._rekognition, self._transcribe))
 
     def extract(self, call: ServiceCall, options: Options) -> Extraction:
-        if lacking := [option for option in options.extractive if option in ONLY_ON_AWS]:
+        if lacking := [option for option in options.extractive if option in ONLY_ON_AWS] + [*options.generative]:
             raise UsageError(refusal(lacking[0]))
         whole: Extraction = {}
         if options.MODALITY == "document":

@@ -1,6 +1,5 @@
 """Bedrock Data Automation takes its options only from a project, so each set of options has one."""
 
-import time
 from typing import Any
 
 from amorphic_dagster.errors import SetupError
@@ -26,7 +25,9 @@ def project_arn(client: Any, options: Options) -> str:
     with aws_errors("bedrock-data-automation"):
         if not (arn := _find(client, name)):
             try:
-                arn = client.create_data_automation_project(projectName=name, projectStage="LIVE", **request)["projectArn"]
+                arn = client.create_data_automation_project(projectName=name, projectStage="LIVE", **request)[
+                    "projectArn"
+                ]
             except client.exceptions.ConflictException:  # another run is making it
                 if not (arn := _find(client, name)):
                     raise
@@ -37,7 +38,9 @@ def project_arn(client: Any, options: Options) -> str:
 
 def _find(client: Any, name: str) -> str | None:
     pages = client.get_paginator("list_data_automation_projects").paginate(resourceOwner="ACCOUNT")
-    return next((item["projectArn"] for page in pages for item in page["projects"] if item.get("projectName") == name), None)
+    return next(
+        (item["projectArn"] for page in pages for item in page["projects"] if item.get("projectName") == name), None
+    )
 
 
 def _end_state(client: Any, arn: str) -> str | None:

@@ -20,4 +20,6 @@ def region_refusal(region: str | None) -> str | None:
 def profile_arn(project_arn: str) -> str:
     """The profile in the same partition, Region and account as a project."""
     _, partition, _, region, account, _ = project_arn.split(":", 5)
-    return f"arn:{partition}:bedrock:{region}:{account}:data-automation-profile/{GEOGRAPHIES[region]}.data-automation-v1"
+    return (
+        f"arn:{partition}:bedrock:{region}:{account}:data-automation-profile/{GEOGRAPHIES[region]}.data-automation-v1"
+    )

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from amorphic_dagster.spec.model import Model, OneOrMany, choice, squash
 from amorphic_dagster.spec.nodes.base import Node
-from amorphic_dagster.spec.nodes.per_file import FileNode
+from amorphic_dagster.spec.nodes.model_use import ModelNode
 from amorphic_dagster.spec.problems import Finding
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def not_configured(file_type: str) -> str:
     return f"a {file_type} file needs {' or '.join(f'`{name}`' for name in MODALITIES[file_type])} in `configuration`"
 
 
-class BdaNode(FileNode):
+class BdaNode(ModelNode):
     """Extracts structured content from each document, picture, video or recording."""
 
     READS = tuple(MODALITIES)
@@ -127,9 +127,16 @@ class BdaNode(FileNode):
     def output_types(self) -> set[str]:
         return {"json"}
 
+    def uses_llm(self, project: "Project") -> bool:
+        """On AWS the service writes its own summaries."""
+        is_local = project.settings.services.backend(self.type) == "local" and project.settings.llm is not None
+        return is_local and any(options.generative for options in self.configuration.configured)
+
+    def services(self, project: "Project") -> tuple[str, ...]:
+        return (self.type, "llm") if self.uses_llm(project) else (self.type,)
+
     def shaped_by(self, project: "Project") -> Any:
-        is_local = project.settings.services.backend(self.type) == "local"
-        return self.result_settings(), project.settings.local_models.speech if is_local else None
+        return self.result_settings(), self.model_names(project) if self.uses_llm(project) else ()
 
     def findings(self) -> Iterator[Finding]:
         yield from super().findings()

@@ -31,7 +31,7 @@ def run(node: TextractNode, context: NodeContext) -> NodeResult:
 
 
 def estimate(node: TextractNode, context: NodeContext, files: list[Version]) -> Estimate:
-    billed = [feature for feature in set(node.features) if feature != "Text"] or ["Text"]  # text comes with the others
+    billed = {*map(str, node.features)} - {"Text"} or {"Text"}  # text comes with the others
 
     def measure(path: Path) -> tuple[dict[str, float], dict[str, float]]:
         pages = count_pages(path)

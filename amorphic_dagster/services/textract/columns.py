@@ -7,12 +7,13 @@ from statistics import median
 
 import numpy as np
 
-from amorphic_dagster.services.textract import Line, Table
-from amorphic_dagster.services.textract.boxes import around, centre, gap, height, in_rows, is_number, line_of
+from amorphic_dagster.services.textract import Line, Table, Word
+from amorphic_dagster.services.textract.boxes import around, centre, gap, height, in_rows, is_number, line_of, text_of
 from amorphic_dagster.services.textract.grids import cell_of
 
 Row = list[Line]
 _STEPS = 2000
+_BULLET = re.compile(r"\W|\(?\w{1,2}[.)]")
 _LABEL = re.compile(r"[^\W\d] ?:(?!//)")
 _CURRENCIES = ("$", "€", "£", "¥")
 _MOST_WORDS_OF_A_CELL = 4  # as a median; columns of more are an article's
@@ -49,7 +50,7 @@ def _are_apart(block: list[Row], border: float, left: list[Row], right: list[Row
 def _with_currencies(row: Row) -> Row:
     """Accounts set the sign at the far left of its column, nearer to the amount before than to its own."""
     joined: Row = []
-    signs = []
+    signs: list[Word] = []
     for at, line in enumerate(row):
         words, signs = signs + line["words"], []
         if words[-1]["text"] in _CURRENCIES and at + 1 < len(row) and is_number(row[at + 1]["text"]):
@@ -99,10 +100,13 @@ def _borders(rows: list[Row]) -> list[float]:
         covered[int(line["box"][0] * _STEPS) : int(line["box"][2] * _STEPS) + 1] += 1
     edges = np.flatnonzero(np.diff(covered > len(rows) // 8, prepend=False, append=False)).tolist()
     gaps = zip(edges[1:-1:2], edges[2::2], strict=True)
-    return [
+    borders = [
         (start + median(np.flatnonzero(covered[start:end] == covered[start:end].min()).tolist())) / _STEPS
         for start, end in gaps
     ]
+    # Where the ends of headings happen to overlap, there is no column.
+    middles = [centre(line["box"])[0] for row in rows for line in row]
+    return [left for left, right in pairwise([*borders, 1]) if any(left < middle <= right for middle in middles)]
 
 
 def _table(rows: list[Row]) -> Table | None:
@@ -144,13 +148,14 @@ def _continues(above: list[Row], below: list[Row]) -> bool:
 
 
 def _is_tabular(grid: list[list[Row]]) -> bool:
-    """As opposed to an article, a list, or a form's labels and values."""
-    columns = [[line for lines in column for line in lines] for column in zip(*grid, strict=True)]
-    if not all(columns) or sum(map(bool, (lines for row in grid for lines in row))) < 0.5 * len(grid) * len(columns):
+    """As opposed to an article, a list, or a form's labels and values. Headings within it do not count."""
+    full = [row for row in grid if sum(map(bool, row)) > 1]
+    columns = [texts for column in zip(*full, strict=True) if (texts := [text_of(cell) for cell in column if cell])]
+    if len(full) < 2 or sum(map(len, columns)) < 0.4 * len(full) * len(columns):
         return False
-    labels = any(sum(bool(_LABEL.search(line["text"])) for line in lines) > len(lines) / 3 for lines in columns)
-    bullets = len(columns) == 2 and all(len(line["text"]) == 1 and not line["text"].isalnum() for line in columns[0])
-    shortest = min(median(len(line["words"]) for line in lines) for lines in columns)
-    if len(columns) == 2 and any(_LABEL.search(line["text"]) for line in columns[1]):
+    labels = [sum(bool(_LABEL.search(text)) for text in texts) / len(texts) for texts in columns]
+    if max(labels) > 1 / 3:
         return False
-    return not labels and not bullets and shortest <= _MOST_WORDS_OF_A_CELL
+    if len(columns) == 2 and (labels[1] or all(_BULLET.fullmatch(text) for text in columns[0])):
+        return False
+    return min(median(len(text.split()) for text in texts) for texts in columns) <= _MOST_WORDS_OF_A_CELL

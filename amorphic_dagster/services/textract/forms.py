@@ -29,13 +29,17 @@ def find_fields(
     lines: Sequence[Line], ticks: Sequence[Word], tables: Sequence[Table], boxes: Sequence[Cell], aspect: float
 ) -> list[FormField]:
     """`ticks` are the tick boxes, and `boxes` the ruled cells that belong to no table."""
-    loose = [line for line in lines if not any(holds(table["box"], line["box"]) for table in tables)]
+
+    def is_tabled(word: Word) -> bool:
+        return any(holds(table["box"], word["box"]) for table in tables)
+
+    loose = [line for line in lines if not is_tabled(line)]
     free = _FreeLines([part for line in loose for part in _split_at_keys(line)], aspect)
     # A whole field may stand in one cell.
-    whole = (line for line in lines if 0 < _key_length(line) < len(line["words"]) and line not in loose)
+    whole = (line for line in lines if 0 < _key_length(line) < len(line["words"]) and is_tabled(line))
     tabled = _FreeLines([part for line in whole for part in _split_at_keys(line)], aspect)
     pairs = [
-        *free.ticked([tick for tick in ticks if not any(holds(table["box"], tick["box"]) for table in tables)]),
+        *free.ticked([tick for tick in ticks if not is_tabled(tick)]),
         *free.with_colons(),
         *(pair for pair in tabled.with_colons() if pair[1]),
         *free.boxed(boxes),
@@ -91,6 +95,9 @@ def _in_table(table: Table) -> Iterator[Pair]:
         heads = {cell["column"]: cell for cell in table["cells"] if cell["row"] == 1 and _is_label([cell])}
         yield from (([heads[c["column"]]], [c]) for c in table["cells"] if c["row"] == 2 and c["column"] in heads)
         return
+    last = [cell["text"] for cell in table["cells"] if cell["column"] == 2]
+    if table["columns"] == 2 and len(last) > 2 and not is_number(last[0]) and all(map(is_number, last[1:])):
+        return  # a list under its headings
     for _, row in groupby(table["cells"], lambda cell: cell["row"]):
         cells = list(row)
         filled = [cell for cell in cells if cell["text"]]

@@ -63,6 +63,8 @@ class _Grid:
     def tables(self) -> list[Table]:
         if len(self.ys) < 2 or not self.words:
             return []
+        if sum(map(self._is_struck_through, self.words)) > len(self.words) / 4:
+            return []  # a pattern behind the text
         whole = self._table(self.ys)
         if len(whole["cells"]) >= _REGULAR * whole["rows"] * whole["columns"]:
             return [whole]
@@ -75,6 +77,11 @@ class _Grid:
         ]
         return [self._table(self.ys[first : last + 1]) for first, last in pairwise(cuts)]
 
+    def _is_struck_through(self, word: Word) -> bool:
+        (left, _, right, _), y, margin = word["box"], centre(word["box"])[1] * self.shape[0], self.unit / 3
+        left, right = left * self.shape[1] + margin, right * self.shape[1] - margin
+        return any(left < rule.at < right and rule.start < y < rule.end for rule in self.down)
+
     def _table(self, ys: list[float]) -> Table:
         down = [rule for rule in self.down if min(rule.end, ys[-1]) - max(rule.start, ys[0]) > 0.7 * self.unit]
         xs = self._distinct([rule.at for rule in down] + self.sides)
@@ -84,6 +91,7 @@ class _Grid:
         rows, columns = len(ys) - 1, len(xs) - 1
         walls, floors = self._drawn(down, xs, ys).T, self._drawn(across, ys, xs)
         free = np.ones((rows, columns), bool)
+        middles = np.array([centre(word["box"]) for word in self.words])
         cells = []
         for row, column in product(range(rows), range(columns)):
             if not free[row, column]:
@@ -95,7 +103,7 @@ class _Grid:
                 below += 1
             free[row:below, column:right] = False
             box = self._box(xs[column], ys[row], xs[right], ys[below])
-            inside = [word for word in self.words if holds(box, word["box"])]
+            inside = [self.words[at] for at in np.flatnonzero(((box[:2] <= middles) & (middles < box[2:])).all(1))]
             cells.append(cell_of(in_reading_order(inside), box, row, column, below - row, right - column))
         return {"rows": rows, "columns": columns, "cells": cells, "box": self._box(xs[0], ys[0], xs[-1], ys[-1])}
 

@@ -72,9 +72,9 @@ class _Reader:
         from amorphic_dagster.services.textract.ocr import Scan, read_lines, read_scan, straightened
 
         def read() -> Scan:
-            if self.language == "ar" or as_it_lies:
-                return {"turn": 0, "tilt": 0, "lines": (read_arabic if self.language == "ar" else read_lines)(image)}
-            return read_scan(image)
+            if self.language == "ar":
+                return read_arabic(image)
+            return {"turn": 0, "tilt": 0, "lines": read_lines(image)} if as_it_lies else read_scan(image)
 
         scan = self.call.once(["ocr", number, self.language], read)
         lines = scan["lines"] if scan["turn"] or scan["tilt"] else _merged(exact, scan["lines"])

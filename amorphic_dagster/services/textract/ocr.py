@@ -50,6 +50,11 @@ class _Strip:
         return self.corners[1] - self.corners[0]
 
     @property
+    def is_long(self) -> bool:
+        sides = np.hypot(*self.along), np.hypot(*(self.corners[3] - self.corners[0]))
+        return bool(max(sides) > 4 * min(sides))
+
+    @property
     def is_tall(self) -> bool:
         return bool(np.hypot(*(self.corners[3] - self.corners[0])) > 1.5 * np.hypot(*self.along))
 
@@ -81,7 +86,7 @@ def read_scan(image: "Image") -> Scan:
     if sideways:
         del tries[0]
     turn, strips = max(tries.items(), key=lambda tried: _confidence(tried[1]) if tried[1] else 0)
-    if len(strips) > 2 and _confidence(strips) < _LEGIBLE:
+    if any(strip.is_long for strip in strips) and _confidence(strips) < _LEGIBLE:
         raise BadFile("its writing cannot be read; scan it more sharply, or for Arabic set `language: ar`")
     size = (image.height, image.width) if sideways else image.size
     slopes = [math.atan2(strip.along[1], strip.along[0]) for strip in strips if strip.along[0] > size[0] / 10]
@@ -96,8 +101,12 @@ def straightened(image: "Image", scan: Scan) -> "Image":
 
 
 def _confidence(strips: list[_Strip]) -> float:
+    """A long line of which only a letter or two was read counts as unread, however sure the engine is of those."""
     lengths = [np.ptp(strip.corners, axis=0).max() for strip in strips]
-    return float(np.average([strip.confidence for strip in strips], weights=lengths)) if strips else 1.0
+    scores = [
+        0 if each.is_long and sum(len(word) for word, _ in each.words) < 3 else each.confidence for each in strips
+    ]
+    return float(np.average(scores, weights=lengths)) if strips else 1.0
 
 
 def _strips(image: "Image", turn_each: bool = False) -> list[_Strip]:
@@ -106,14 +115,34 @@ def _strips(image: "Image", turn_each: bool = False) -> list[_Strip]:
     least = max(max(pixels.shape) // _MOST_OBLONG, 32)
     pixels = np.pad(pixels, [*((0, max(least - side, 0)) for side in pixels.shape[:2]), (0, 0)], constant_values=255)
     with _ENGINE.use() as engine:
-        found = engine(pixels, use_cls=turn_each)
+        # Step by step, as calling the engine drops the lines that it finds and cannot read, without a trace.
+        engine.update_params(use_cls=turn_each)
+        scaled, record = engine.preprocess_img(pixels)
+        located, turned, read, crops = engine.run_ocr_steps(scaled, record)
+        if not read.txts:
+            return []
+        scale = shrink * pixels.shape[1] / scaled.shape[1]
+        blank = [
+            _Strip(at * scale, 0.0, [])
+            for at, text, crop in zip(located.boxes, read.txts, crops, strict=True)
+            if not text.strip() and _looks_written(crop)
+        ]
+        found = engine.build_final_output(pixels, located, turned, read, crops, record)
+    unread = [strip for strip in blank if strip.is_long]
     if not getattr(found, "txts", None):
-        return []
+        return unread
     pieces = found.word_results if len(found.word_results) == len(found.txts) else [()] * len(found.txts)
-    return [
+    return unread + [
         _Strip(corners * shrink, float(score), [(word, at * shrink) for word, at in _words(text, corners, parts)])
         for text, corners, score, parts in zip(found.txts, found.boxes, found.scores, pieces, strict=True)
     ]
+
+
+def _looks_written(crop: np.ndarray) -> bool:
+    """The ink of writing comes and goes along the line, unlike that of a rule or a scanner's edge."""
+    grey = crop.mean(2)
+    ink = (np.abs(grey - np.median(grey)) > 60).mean(0)
+    return bool(np.abs(np.diff(ink)).sum() > 0.3 * grey.shape[1] / grey.shape[0])
 
 
 def _words(text: str, corners: np.ndarray, pieces: Any) -> list[tuple[str, np.ndarray]]:

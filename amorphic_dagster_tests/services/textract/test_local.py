@@ -24,6 +24,7 @@ from amorphic_dagster_tests.services.textract.documents import (
 )
 
 LINES = ["Please pay this invoice", "before the end of March"]
+ARABIC = "مرحبا بكم في المدينة الجديدة"
 PROSE = ["This page has a good deal of text of its own"] * 5
 ROWS = [["Item", "Boxes", "Price"], ["Green tea", "2", "4.50"], ["Rice", "", "1.20"], ["Salt", "7", "0.80"]]
 
@@ -126,11 +127,45 @@ def test_a_scan_is_read_however_it_lies(read, angle):
     assert texts(page) == LINES
 
 
-@pytest.mark.skipif(not (arabic_is_installed() and features.check("raqm")), reason="Arabic cannot be drawn or read")
-def test_arabic_is_read_in_its_own_order(read):
-    image, text = Image.new("RGB", (900, 200), "white"), "مرحبا بكم في المدينة الجديدة"
-    ImageDraw.Draw(image).text((100, 60), text, "black", ImageFont.truetype("DejaVuSans.ttf", 44))
-    assert texts(read(saved(image), "ar")[0]) == [text]
+@pytest.fixture
+def arabic_scan():
+    if not features.check("raqm"):
+        pytest.skip("Pillow cannot draw Arabic without raqm")
+    try:
+        font = ImageFont.truetype("DejaVuSans.ttf", 44)
+    except OSError:
+        pytest.skip("the DejaVu fonts are not installed")
+    image = Image.new("RGB", (700, 700), "white")
+    ImageDraw.Draw(image).text((60, 60), ARABIC, "black", font)
+    return image
+
+
+@pytest.mark.skipif(not arabic_is_installed(), reason="Tesseract's Arabic model is not installed")
+@pytest.mark.parametrize("angle", [0, 90, 180])
+def test_arabic_is_read_in_its_own_order(read, arabic_scan, angle):
+    assert texts(read(saved(arabic_scan.rotate(angle)), "ar")[0]) == [ARABIC]
+
+
+@needs_ocr
+def test_writing_that_the_engine_does_not_know_is_not_taken_for_a_blank_page(read, arabic_scan):
+    with pytest.raises(BadFile, match="language: ar"):
+        read(saved(arabic_scan))
+
+
+@needs_ocr
+def test_a_blank_scan_with_a_rule_and_a_dark_edge_is_an_empty_page(read):
+    draw = ImageDraw.Draw(image := picture())
+    draw.line((60, 200, 460, 203), "black", 3)
+    draw.rectangle((0, 505, 520, 520), "black")
+    assert texts(read(saved(image))[0]) == []
+
+
+def test_a_pattern_behind_text_is_no_table(read, without_ocr):
+    pattern = "".join(f"{50 + 13 * x} {600 + 13 * y} 13 13 re S " for x in range(24) for y in range(12))
+    assert (
+        read(drawn_pdf(pattern + "".join(at(60, 700 - 14 * y, line) for y, line in enumerate(PROSE))))[0]["tables"]
+        == []
+    )
 
 
 def test_an_image_is_turned_by_its_exif_and_keeps_its_ink(tmp_path):

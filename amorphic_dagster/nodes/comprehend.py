@@ -6,14 +6,19 @@ from amorphic_dagster.formats.findings import Found
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
-from amorphic_dagster.nodes.file_tasks import Output, json_output
-from amorphic_dagster.nodes.text_tasks import run_per_text, text_estimate
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileTask, Output, json_output
+from amorphic_dagster.nodes.text_tasks import text_estimate, text_task
 from amorphic_dagster.services.comprehend import KEYS, Comprehend
 from amorphic_dagster.services.comprehend.aws import billed
 from amorphic_dagster.spec.nodes.text import ComprehendNode
 
 
 def run(node: ComprehendNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: ComprehendNode, context: NodeContext) -> FileTask:
     service: Comprehend = context.run.services["comprehend"]
 
     def outputs(version: Version, insights: dict[str, Any]) -> dict[str, Output]:
@@ -24,7 +29,7 @@ def run(node: ComprehendNode, context: NodeContext) -> NodeResult:
             for feature in node.features
         }
 
-    return run_per_text(
+    return text_task(
         node,
         context,
         service.engine,

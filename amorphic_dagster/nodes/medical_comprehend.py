@@ -4,16 +4,21 @@ from amorphic_dagster.formats.findings import Found
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
-from amorphic_dagster.nodes.file_tasks import Output, json_output
-from amorphic_dagster.nodes.text_tasks import run_per_text, text_estimate
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileTask, Output, json_output
+from amorphic_dagster.nodes.text_tasks import text_estimate, text_task
 from amorphic_dagster.services.medical_comprehend import MedicalComprehend, MedicalEntity
 from amorphic_dagster.services.medical_comprehend.aws import billed
 from amorphic_dagster.spec.nodes.text import MedicalComprehendNode
 
 
 def run(node: MedicalComprehendNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: MedicalComprehendNode, context: NodeContext) -> FileTask:
     service: MedicalComprehend = context.run.services["medical_comprehend"]
-    return run_per_text(
+    return text_task(
         node, context, service.engine, lambda text, file: service.analyze(text, node.features, file), _outputs
     )
 

@@ -1,5 +1,5 @@
 """The `medical_transcribe` node, which differs from `transcribe` only in its settings and its service."""
 
-from amorphic_dagster.nodes.transcribe import estimate, run
+from amorphic_dagster.nodes.transcribe import estimate, run, task
 
-__all__ = ["estimate", "run"]
+__all__ = ["estimate", "run", "task"]

@@ -4,7 +4,7 @@ import base64
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, TypedDict
@@ -33,9 +33,13 @@ class Inference(TypedDict):
 
 
 def run(node: InferenceNode, context: NodeContext) -> NodeResult:
+    with task(node, context) as loaded:
+        return run_per_file(node, context, loaded)
+
+
+def task(node: InferenceNode, context: NodeContext) -> AbstractContextManager[FileTask]:
     arguments, on_line = context.properties.fill(node.arguments), partial(context.output, "out")
-    with model_task(context.lake, context.run.services["models"], node, arguments, on_line, context.run.id) as task:
-        return run_per_file(node, context, task)
+    return model_task(context.lake, context.run.services["models"], node, arguments, on_line, context.run.id)
 
 
 def output_of(inference: Inference) -> bytes:

@@ -26,10 +26,12 @@ _KEYS = {
 
 
 def run(node: RekognitionNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: RekognitionNode, context: NodeContext) -> FileTask:
     service: Rekognition = context.run.services["rekognition"]
-    return run_per_file(
-        node, context, FileTask(service.engine, lambda file: service.detect(file, node.features), _outputs)
-    )
+    return FileTask(service.engine, lambda file: service.detect(file, node.features), _outputs)
 
 
 def estimate(node: RekognitionNode, context: NodeContext, files: list[Version]) -> Estimate:

@@ -7,9 +7,8 @@ from typing import Any
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.formats.text_files import TextFile
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.estimates import Estimate
-from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Output
 from amorphic_dagster.nodes.priced_estimates import priced_estimate
 from amorphic_dagster.spec.nodes.text import TextNode
@@ -17,21 +16,20 @@ from amorphic_dagster.spec.nodes.text import TextNode
 MOST_MEGABYTES = 100
 
 
-def run_per_text(
+def text_task(
     node: TextNode,
     context: NodeContext,
     engine: str,
     ask: Callable[[str, FileCall], Any],
     outputs: Callable[[Version, Any], Mapping[str, Output]],
-) -> NodeResult:
+) -> FileTask:
     encoding = context.lake.project.dataset(node.source).encoding
-    task = FileTask(
+    return FileTask(
         engine,
         lambda file: ask(_read(file.path, encoding), file),
         outputs,
         depends_on=None if encoding == "utf-8" else lambda _: encoding,
     )
-    return run_per_file(node, context, task)
 
 
 def text_estimate(

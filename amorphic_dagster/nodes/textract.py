@@ -23,11 +23,14 @@ _AMOUNT_OR_DASH = re.compile(r"[+-] ?[$€£¥]? ?\d[\d,.]*%?|-")
 
 
 def run(node: TextractNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: TextractNode, context: NodeContext) -> FileTask:
     service: Textract = context.run.services["textract"]
-    task = FileTask(
+    return FileTask(
         service.engine, lambda file: service.analyze(file, node.features, node.language), partial(_outputs, node)
     )
-    return run_per_file(node, context, task)
 
 
 def estimate(node: TextractNode, context: NodeContext, files: list[Version]) -> Estimate:

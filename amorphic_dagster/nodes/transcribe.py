@@ -18,6 +18,10 @@ LEAST_BILLED_SECONDS = 15
 
 
 def run(node: TranscribeNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: TranscribeNode, context: NodeContext) -> FileTask:
     service: Transcribe = context.run.services[node.type]
     request = Request(
         language=None if node.source_language == "auto" else node.source_language,
@@ -27,8 +31,7 @@ def run(node: TranscribeNode, context: NodeContext) -> NodeResult:
         redacted=node.redacts,
         dictation=isinstance(node, MedicalTranscribeNode) and node.audio_type == "dictation",
     )
-    task = FileTask(service.engine, lambda call: service.transcribe(call, request), partial(_outputs, node))
-    return run_per_file(node, context, task)
+    return FileTask(service.engine, lambda call: service.transcribe(call, request), partial(_outputs, node))
 
 
 def estimate(node: TranscribeNode, context: NodeContext, files: list[Version]) -> Estimate:

@@ -4,13 +4,18 @@ from amorphic_dagster.errors import BadFile
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
-from amorphic_dagster.nodes.file_tasks import Output
-from amorphic_dagster.nodes.text_tasks import run_per_text, text_estimate
+from amorphic_dagster.nodes.file_runner import run_per_file
+from amorphic_dagster.nodes.file_tasks import FileTask, Output
+from amorphic_dagster.nodes.text_tasks import text_estimate, text_task
 from amorphic_dagster.services.translate import Translate, Translation
 from amorphic_dagster.spec.nodes.text import TranslateNode
 
 
 def run(node: TranslateNode, context: NodeContext) -> NodeResult:
+    return run_per_file(node, context, task(node, context))
+
+
+def task(node: TranslateNode, context: NodeContext) -> FileTask:
     service: Translate = context.run.services["translate"]
     target = context.lake.project.dataset(node.target)
 
@@ -22,7 +27,7 @@ def run(node: TranslateNode, context: NodeContext) -> NodeResult:
                 f"{target.encoding} cannot hold its translation; give {target.ref} `encoding: utf-8`"
             ) from None
 
-    return run_per_text(
+    return text_task(
         node,
         context,
         service.engine,

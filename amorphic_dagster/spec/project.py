@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.spec.analysis import analysis_name, is_analysed
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.job import Job
@@ -147,12 +148,15 @@ class Project:
     def _dependents(self) -> dict[str, list[str]]:
         views = [dataset for dataset in self.datasets.values() if dataset.is_view]
         implied = {refresh_job_name(view) for view in views}
+        analysed = {analysis_name(dataset): dataset for dataset in self.datasets.values() if is_analysed(dataset)}
+        implied |= analysed.keys()
         uses = [(f"view {view.ref}", self.view_sources(view)) for view in views]
         for job in (job for job in self.jobs.values() if job.name not in implied):
             uses.append((f"job {job.name}", job.sources(self) + job.targets(self)))
         for workflow, node in self.nodes():
             flow = self.flow(workflow, node)
-            uses.append((f"workflow {workflow.name}", flow.reads + flow.writes))
+            used = tuple(dataset for dataset in flow.reads + flow.writes if dataset is not analysed.get(workflow.name))
+            uses.append((f"workflow {workflow.name}", used))
         for schedule in (schedule for schedule in self.schedules.values() if schedule.name not in implied):
             uses.append((f"schedule {schedule.name}", tuple(map(self.dataset, schedule.on_new_files))))
         found: dict[str, list[str]] = {}

@@ -29,7 +29,8 @@ _CUES = (
     (
         "NEGATION",
         _words(
-            "no(?!_(?:change|increase|improvement|relief|response|evidence_for)) denies denied deny denying without negative_for "
+            "no(?!_(?:change|increase|improvement|relief|response|evidence_for)) "
+            "denies denied deny denying without negative_for "
             "no_evidence_for free_of absence_of neither nor ruled_out_for never no_longer_(?:takes|taking|has|on) "
             "(?:denies|denied|without)_(?:taking|having) "
             r"(?:not|never|\w+n['’]t)_(?:currently_|been_)?"

@@ -21,7 +21,8 @@ _DISEASE_BRANCHES = ("C", "F03")  # of MeSH; the dictionary also has psychology,
 _OWN = {
     "DX_NAME": "diabetes pain anxiety depression swelling infection sore_throat weakness numbness wheezing "
     "dizziness fatigue bleeding fracture tumor tumour high_cholesterol heart_disease kidney_disease "
-    "palpitations confusion acne burn coma cyst gout rash scar stye wart flu HTN CHF CAD CKD UTI DVT SOB T2DM AFIB covid",
+    "palpitations confusion acne burn coma cyst gout rash scar stye wart flu "
+    "HTN CHF CAD CKD UTI DVT SOB T2DM AFIB covid",
     "GENERIC_NAME": "penicillin insulin potassium_chloride ferrous_sulfate",
     "TEST_NAME": "blood_pressure heart_rate pulse temperature respiratory_rate oxygen_saturation glucose blood_sugar "
     "hemoglobin hba1c creatinine cholesterol troponin potassium sodium platelets white_blood_cell_count urinalysis "

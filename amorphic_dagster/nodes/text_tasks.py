@@ -26,7 +26,7 @@ def text_task(
     encoding = context.lake.project.dataset(node.source).encoding
     return FileTask(
         engine,
-        lambda file: ask(_read(file.path, encoding), file),
+        lambda file: ask(read_text(file.path, encoding), file),
         outputs,
         depends_on=None if encoding == "utf-8" else lambda _: encoding,
     )
@@ -38,13 +38,13 @@ def text_estimate(
     encoding = context.lake.project.dataset(node.source).encoding
 
     def measure(path: Path) -> tuple[dict[str, float], dict[str, float]]:
-        text = _read(path, encoding)
+        text = read_text(path, encoding)
         return {"character": len(text)}, billed(text)
 
     return priced_estimate(node, context, files, measure)
 
 
-def _read(path: Path, encoding: str) -> str:
+def read_text(path: Path, encoding: str) -> str:
     if path.stat().st_size > MOST_MEGABYTES * 10**6:
         raise BadFile(f"a text may have up to {MOST_MEGABYTES} MB; split the file")
     with TextFile(path, "txt", encoding).open() as stream:

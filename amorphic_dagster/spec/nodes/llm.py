@@ -21,6 +21,7 @@ _ENRICHMENT_ONLY = (
     "checkpoint_interval",
     "fail_on_error",
 )
+_CODE_LIMITS = ("code_attempts", "code_timeout_seconds", "code_memory_megabytes")
 
 
 def _parses(condition: str) -> str:
@@ -45,7 +46,13 @@ class LlmNode(ModelNode):
 
     FIXED = (*ModelNode.FIXED, "execution_mode")
     READS = ("csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf")
-    PACING = (*ModelNode.PACING, "skip_previously_enriched_records", "checkpoint_interval", "fail_on_error")
+    PACING = (
+        *ModelNode.PACING,
+        *_CODE_LIMITS,
+        "skip_previously_enriched_records",
+        "checkpoint_interval",
+        "fail_on_error",
+    )
     ALIASES: ClassVar[Mapping[str, str]] = {"system_prompt": "prompt"}
 
     execution_mode: Annotated[ExecutionMode, choice(ExecutionMode)] = "basic"
@@ -56,6 +63,9 @@ class LlmNode(ModelNode):
     skip_previously_enriched_records: bool = Field(default=True, description="If false, kept answers are not used.")
     checkpoint_interval: int = Field(default=100, ge=20, le=1000, description="Rows between commits.")
     fail_on_error: bool = Field(default=False, description="Stop at the first row that fails.")
+    code_attempts: int = Field(default=3, ge=1, le=10, description="Basic: how often code is asked for, for one file.")
+    code_timeout_seconds: float = Field(default=60, gt=0, le=86_400, description="Basic: for one run of the code.")
+    code_memory_megabytes: int = Field(default=4096, ge=1024, le=2**20, description="Basic: for one run of the code.")
 
     @property
     def enriches(self) -> bool:
@@ -73,6 +83,9 @@ class LlmNode(ModelNode):
         if self.enriches:
             if not self.per_record_prompt.strip():
                 yield ("execution_mode",), "enrichment needs `per_record_prompt`, the instructions for every row"
+            for name in _CODE_LIMITS:
+                if getattr(self, name) != LlmNode.model_fields[name].default:
+                    yield (name,), "this only applies with `execution_mode: basic`"
             return
         if not self.prompt.strip():
             yield ("prompt",), "say in `prompt` what to do with each file"

@@ -2,20 +2,27 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger.database import upsert
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
 from amorphic_dagster.lake.ledger.schema import results
 from amorphic_dagster.lake.results import load_json, store_json
 
 T = TypeVar("T")
 # Below this an answer is kept in the ledger itself, which spares it a file and a wait for the disk.
 LARGEST_INLINE = 64 * 1024
+
+
+@dataclass
+class _Group:
+    rows: dict[str, dict[str, Any]] = field(default_factory=dict)
+    saved: Future[None] = field(default_factory=Future)
 
 
 class KeptCalls:
@@ -25,7 +32,7 @@ class KeptCalls:
         self._lake = lake
         self._lock, self._committing = threading.Lock(), threading.Lock()
         self._under_way: dict[str, Future[str]] = {}
-        self._unsaved: list[dict[str, Any]] = []
+        self._gathering = _Group()
 
     def once(self, key: str, sha256: str, compute: Callable[[], T]) -> T:
         """`sha256` is that of the file which the answer is about; the answer goes when that file goes for good."""
@@ -35,7 +42,8 @@ class KeptCalls:
         if leader:
             return json.loads(leader.result())
         try:
-            text = self._find(key) or self._keep(key, sha256, compute())
+            found = self.find([key])
+            text = json.dumps(found[key]) if found else self.keep([key], sha256, compute())
             answer.set_result(text)
             return json.loads(text)
         except BaseException as error:
@@ -45,25 +53,44 @@ class KeptCalls:
             with self._lock:
                 del self._under_way[key]
 
-    def _find(self, key: str) -> str | None:
+    def find(self, keys: Iterable[str]) -> dict[str, Any]:
         with self._lake.ledger.read() as connection:
-            row = connection.execute(sa.select(results.c.value, results.c.location).filter_by(key=key)).first()
-        return row and (row.value or json.dumps(load_json(self._lake, row.location)))
+            rows = [
+                row
+                for chunk in in_chunks(keys)
+                for row in connection.execute(results.select().where(results.c.key.in_(chunk)))
+            ]
+        return {row.key: json.loads(row.value) if row.value else load_json(self._lake, row.location) for row in rows}
 
-    def _keep(self, key: str, sha256: str, value: Any) -> str:
-        text = json.dumps(value)
-        location = store_json(self._lake, "results", value) if len(text) > LARGEST_INLINE else None
+    def keep(self, keys: Iterable[str], sha256: str, value: Any) -> str:
+        """Returns the value as JSON, once it is safe under each key."""
+        text, rows = json.dumps(value), {}
+        for key in keys:
+            location = store_json(self._lake, "results", value) if len(text) > LARGEST_INLINE else None
+            rows[key] = {"key": key, "sha256": sha256, "location": location, "value": None if location else text}
+        if len(text) > LARGEST_INLINE:
+            self._lake.storage.sync()
         with self._lock:
-            self._unsaved.append(
-                {"key": key, "sha256": sha256, "location": location, "value": None if location else text}
-            )
-        with self._committing:
-            with self._lock:
-                rows = list(self._unsaved)
-            if rows:
-                self._lake.storage.sync()
-                with self._lake.ledger.write() as connection:
-                    upsert(connection, results, rows)
-                with self._lock:
-                    del self._unsaved[: len(rows)]
+            group, leads = self._gathering, not self._gathering.rows
+            group.rows |= rows
+        if leads:
+            self._commit(group)
+        group.saved.result()
         return text
+
+    def _commit(self, group: _Group) -> None:
+        try:
+            with self._committing:
+                with self._lock:
+                    self._gathering = _Group()
+                with self._lake.ledger.write() as connection:
+                    upsert(connection, results, list(group.rows.values()))
+            group.saved.set_result(None)
+        except BaseException as error:
+            group.saved.set_exception(error)
+
+
+def pass_on(connection: sa.Connection, keys: Iterable[str], sha256: str) -> None:
+    """Ties answers to the latest file that used them, so that they outlive the version which it corrects."""
+    for chunk in in_chunks(keys):
+        connection.execute(results.update().where(results.c.key.in_(chunk)).values(sha256=sha256))

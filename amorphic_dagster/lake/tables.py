@@ -15,12 +15,26 @@ from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored
 from amorphic_dagster.formats.set_aside import set_aside_schema
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes, files
+from amorphic_dagster.lake.ledger.enriched_rows import failed_rows
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.storage import Storage
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
+from amorphic_dagster.spec.nodes.llm import LlmNode
+from amorphic_dagster.spec.project import Project
+
+FAILED_ROWS_SUFFIX = "__failed_rows"
+_FAILED_ROWS = pa.schema(
+    {
+        "source_file": pa.string(),
+        "row_number": pa.int64(),
+        "reason": pa.string(),
+        "record": pa.string(),
+        "node": pa.string(),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,8 @@ def open_tables(
     def visit(dataset: Dataset) -> Table:
         if dataset.key not in opened and dataset.is_stored:
             table = open_table(connection, lake.storage, dataset, seq=seq)
-            opened[dataset.key] = _with_findings(lake.storage, _with_set_aside(lake.storage, table))
+            table = _with_findings(lake.storage, _with_set_aside(lake.storage, table))
+            opened[dataset.key] = _with_failed_rows(connection, lake.project, table) if seq is None else table
         elif dataset.key not in opened:
             below = {v.id: v for source in lake.project.view_sources(dataset) for v in visit(source).versions}
             opened[dataset.key] = Table(dataset, list(below.values()), {}, lake.project.view_sql(dataset))
@@ -66,9 +81,14 @@ def open_tables(
 
 
 def open_table(
-    connection: sa.Connection, storage: Storage, dataset: Dataset, only: set[str] | None = None, seq: int | None = None
+    connection: sa.Connection,
+    storage: Storage,
+    dataset: Dataset,
+    only: set[str] | None = None,
+    seq: int | None = None,
+    numbered: bool = False,
 ) -> Table:
-    """With `only`, just the current rows that come from those versions."""
+    """With `only`, just the current rows that come from those versions. `numbered` adds `_file` and `_row`."""
     versions = files.live(connection, dataset.key) if seq is None else changes.live_at(connection, dataset.key, seq)
     if gone := [version.label for version in versions if version.purged]:
         raise UsageError(f"{dataset.ref} cannot be read as it stood then: {listed(gone)} has been removed for good")
@@ -92,6 +112,8 @@ def open_table(
         f"stored.{quoted(column.name.lower())}{'::TIMETZ' if column.type == 'timetz' else ''} AS {quoted(column.name)}"
         for column in dataset.table_columns
     )
+    if numbered:
+        columns += f", {FILE_COLUMN}, {ROW_COLUMN}"
     if dataset.update != "latest_record":
         select = f"SELECT {columns} FROM {quoted(name)} stored"
         return Table(dataset, chosen, {name: _parquet(storage, dataset, chosen)}, select)
@@ -140,6 +162,25 @@ def _with_set_aside(storage: Storage, table: Table) -> Table:
         f"FROM {quoted(name)} aside JOIN {quoted(f'{name} files')} ON _version = aside.{FILE_COLUMN}"
     )
     return table.beside({name: rows, f"{name} files": origins}, {SET_ASIDE_SUFFIX: select})
+
+
+def _with_failed_rows(connection: sa.Connection, project: Project, table: Table) -> Table:
+    nodes = {
+        str(project.flow(workflow, node).producer): node.name
+        for workflow, node in project.writers(table.dataset)
+        if isinstance(node, LlmNode) and node.enriches
+    }
+    if not nodes:
+        return table
+    name = f"_failed rows {table.dataset.key}"
+    rows = [
+        dict(
+            zip(_FAILED_ROWS.names, (source.label, row.number, row.error, row.record, nodes[row.consumer]), strict=True)
+        )
+        for source, row in failed_rows(connection, table.dataset.key)
+        if row.consumer in nodes
+    ]
+    return table.beside({name: pa.Table.from_pylist(rows, _FAILED_ROWS)}, {FAILED_ROWS_SUFFIX: f"FROM {quoted(name)}"})
 
 
 def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:

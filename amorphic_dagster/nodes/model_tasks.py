@@ -10,6 +10,7 @@ Such a node's module reads:
         return run_model_task(node, context, task(node, context))
 """
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -31,6 +32,9 @@ from amorphic_dagster.spec.nodes.model_use import ModelNode, ModelUse
 from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
 
+# By context, which a node's attempts share: `retries` must not multiply its budget.
+_sessions: dict[int, Session] = {}
+
 
 @dataclass(frozen=True)
 class ModelTask(FileTask):
@@ -48,17 +52,26 @@ class Expected:
 
 def open_session(node: ModelUse, context: NodeContext, concurrency: int | None = None) -> Session:
     """`concurrency` takes the place of the node's own."""
-    project = context.lake.project
-    llm = context.run.services.get("llm") or chosen_backend(project, "llm").open(project)
-    return Session(llm, project, node, concurrency)
+    project, key = context.lake.project, id(context)
+    if key not in _sessions:
+        llm = context.run.services.get("llm") or chosen_backend(project, "llm").open(project)
+        _sessions[key] = Session(llm, project, node, concurrency)
+        weakref.finalize(context, _sessions.pop, key)
+    _sessions[key].start_again()
+    return _sessions[key]
 
 
 def run_model_task(node: FileNode, context: NodeContext, task: ModelTask) -> NodeResult:
-    return with_totals(run_per_file(node, context, task), node.name, task.session)
+    return with_totals(lambda: run_per_file(node, context, task), node, context, task.session)
 
 
-def with_totals(result: NodeResult, node_name: str, session: Session) -> NodeResult:
-    totals = {f"{node_name}.{name}": value for name, value in session.totals().items()}
+def with_totals(work: Callable[[], NodeResult], node: FileNode, context: NodeContext, session: Session) -> NodeResult:
+    try:
+        result = work()
+    except BaseException:
+        context.output("err", f"{node.name} ended early, after {session.summary()}")
+        raise
+    totals = {f"{node.name}.{name}": value for name, value in session.totals().items()}
     return replace(result, message=f"{result.message} [{session.summary()}]", properties=result.properties | totals)
 
 

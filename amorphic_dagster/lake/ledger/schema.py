@@ -148,6 +148,24 @@ results = sa.Table(
     sa.Index("results_by_content", "sha256"),
 )
 
+# What has become of each row that an enrichment node has taken: it is in one output, or it has an error.
+enriched_rows = sa.Table(
+    "enriched_rows",
+    metadata,
+    sa.Column("version_id", sa.Text, primary_key=True),
+    sa.Column("consumer", sa.Text, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("due", sa.Boolean, nullable=False),  # to be enriched again
+    sa.Column("output_id", sa.Text),
+    sa.Column("record_key", sa.Text),  # a fingerprint, for a latest_record source
+    sa.Column("failed_in", sa.Text),  # the target; these three are set for a failed row only
+    sa.Column("error", sa.Text),
+    sa.Column("record", sa.Text),
+    sa.Index("enriched_rows_by_output", "output_id"),
+    sa.Index("enriched_rows_by_key", "record_key"),
+    sa.Index("enriched_rows_by_failure", "failed_in"),
+)
+
 outcomes = sa.Table(
     "outcomes",
     metadata,

@@ -10,6 +10,7 @@ from typing import Any
 from amorphic_dagster.errors import SetupError, listed
 
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_VAST_EXPONENT = re.compile(r"[eE][+-]?\d{4}")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
@@ -40,8 +41,8 @@ def check_json(text: str, schema: Mapping[str, Any]) -> None:
 
 
 def _finite(number: str) -> float:
-    if not math.isfinite(value := float(number)):
-        raise ValueError(f"{number} is not a finite number")
+    if not math.isfinite(value := float(number)) or _VAST_EXPONENT.search(number):
+        raise ValueError(f"the number {number} is out of range")
     return value
 
 

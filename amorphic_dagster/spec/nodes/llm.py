@@ -1,7 +1,7 @@
 """The `llm` node's settings."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,6 +11,9 @@ from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.nodes.model_use import ModelNode
 from amorphic_dagster.spec.output_schema import OutputSchema
 from amorphic_dagster.spec.problems import Finding
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
 
 ExecutionMode = Literal["basic", "enrichment"]
 _ENRICHMENT_ONLY = (
@@ -77,6 +80,11 @@ class LlmNode(ModelNode):
     def result_settings(self) -> dict[str, Any]:
         unused = () if self.enriches else _ENRICHMENT_ONLY
         return {key: value for key, value in super().result_settings().items() if key not in unused}
+
+    def shaped_by(self, project: "Project") -> Any:
+        datasets = map(project.find_dataset, (self.source, self.target) if self.enriches else ())
+        columns = [[column.model_dump() for column in dataset.table_columns] for dataset in datasets if dataset]
+        return super().shaped_by(project), columns
 
     def findings(self) -> Iterator[Finding]:
         yield from super().findings()

@@ -184,4 +184,20 @@ def upgrade() -> None:
     op.create_index("work_by_retry", "work", ["retry_at"])
     op.create_index("work_by_state", "work", ["consumer", "state"])
     op.create_index("work_by_version", "work", ["version_id"])
+    op.create_table(
+        "enriched_rows",
+        sa.Column("version_id", sa.Text(), nullable=False),
+        sa.Column("consumer", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("due", sa.Boolean(), nullable=False),
+        sa.Column("output_id", sa.Text(), nullable=True),
+        sa.Column("record_key", sa.Text(), nullable=True),
+        sa.Column("failed_in", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("record", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("version_id", "consumer", "number"),
+    )
+    op.create_index("enriched_rows_by_failure", "enriched_rows", ["failed_in"])
+    op.create_index("enriched_rows_by_key", "enriched_rows", ["record_key"])
+    op.create_index("enriched_rows_by_output", "enriched_rows", ["output_id"])
     op.execute(sa.text("INSERT INTO head VALUES (0, 0, :ledger_id, 0)").bindparams(ledger_id=secrets.token_hex(4)))

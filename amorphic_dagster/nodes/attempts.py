@@ -112,7 +112,7 @@ def _files_in(context: NodeContext, node: Node, state: State) -> set[tuple[str, 
 def _together(node: FileNode, before: NodeResult, after: NodeResult) -> NodeResult:
     """Two attempts' counts as one. Only with `cdc` does the second leave out the files that the first finished."""
     properties = before.properties | after.properties
-    for count in ("service_calls", *(["files_processed"] if node.mode == "cdc" else [])):
+    for count in ("service_calls", *(["files_processed", "rows_enriched"] if node.mode == "cdc" else [])):
         if (name := f"{node.name}.{count}") in properties:
             properties[name] = str(sum(int(result.properties.get(name, 0)) for result in (before, after)))
     status = "partial" if (before.status, after.status) == ("partial", "failure") else after.status

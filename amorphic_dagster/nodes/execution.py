@@ -11,6 +11,7 @@ from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_o
 from amorphic_dagster.nodes import joins
 from amorphic_dagster.nodes.attempts import Deadline, run_node
 from amorphic_dagster.nodes.context import Inputs, NodeContext, NodeResult, Run
+from amorphic_dagster.nodes.model_totals import model_totals
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.nodes.resuming import settings_given, success_to_keep
 from amorphic_dagster.nodes.slots import free_slot, wait_for_slot
@@ -60,11 +61,15 @@ def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = Non
 def run_properties(
     lake: Lake, workflow: Workflow, run_id: str, launched_with: dict[str, str], outcomes: list[Outcome]
 ) -> Properties:
-    given = _set_by(outcomes) | {
-        "pipeline_execution_id": run_id,
-        "workflow": workflow.name,
-        "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",
-    }
+    given = (
+        _set_by(outcomes)
+        | model_totals(outcomes)
+        | {
+            "pipeline_execution_id": run_id,
+            "workflow": workflow.name,
+            "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",
+        }
+    )
     if failures := [outcome for outcome in outcomes if outcome.failed]:
         given["failed_nodes"] = ", ".join(outcome.node for outcome in failures)
         given["error"] = "\n".join(f"{outcome.node}: {outcome.message}" for outcome in failures)

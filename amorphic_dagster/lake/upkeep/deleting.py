@@ -77,6 +77,7 @@ def _purge(connection: sa.Connection, versions: list[Version]) -> list[str | Non
     for ids in in_chunks(version.id for version in versions):
         connection.execute(table.update().where(table.c.id.in_(ids)).values(purged=True, status="deleted", error=None))
         connection.execute(schema.work.update().where(schema.work.c.version_id.in_(ids)).values(error=None))
+        connection.execute(schema.enriched_rows.delete().where(schema.enriched_rows.c.version_id.in_(ids)))
     for hashes in in_chunks({version.sha256 for version in versions}):
         still_used = sa.select(table.c.sha256).where(table.c.sha256.in_(hashes), sa.not_(table.c.purged))
         unused = sa.and_(results.c.sha256.in_(hashes), results.c.sha256.not_in(still_used))

@@ -101,7 +101,7 @@ def _result_dataset(dataset: Dataset, ending: str) -> Dataset:
 
 
 def _workflow(dataset: Dataset) -> Workflow:
-    """Each node follows those that write its source."""
+    """Each node follows those that write its source, however they end: a failed one may have retired old texts."""
     nodes = list(_nodes(dataset))
     after = {node.name: tuple(later.name for later in nodes if later.source == node.target) for node in nodes}
     return Workflow.model_construct(
@@ -109,7 +109,7 @@ def _workflow(dataset: Dataset) -> Workflow:
         description=f"Analyses the new files of {dataset.ref}.",
         max_parallel_nodes=1,  # each local engine takes all the cores
         nodes=tuple(nodes),
-        graph={name: Exits(success=later) for name, later in after.items() if later},
+        graph={name: Exits(success=later, failure=later) for name, later in after.items() if later},
     )
 
 

@@ -9,6 +9,7 @@ from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.rekognition import Detection, detection
 from amorphic_dagster.services.rekognition.spans import Sighting, as_spans
 from amorphic_dagster.services.rekognition.videos import frames, is_mp4
+from amorphic_dagster.services.textract import Line
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,12 +47,18 @@ class LocalRekognition:
 
         match feature:
             case "Text":
-                return [detection(line["text"], line["confidence"], line["box"]) for line in read_lines(image)]
+                lines = filter(_is_writing, read_lines(image))
+                return [detection(line["text"], line["confidence"], line["box"]) for line in lines]
             case "Faces":
                 return find_faces(image)
             case "Labels":
                 return find_labels(image, self._labels_model)
         raise UsageError(f"the local backend of rekognition does not handle {feature}; the aws backend does")
+
+
+def _is_writing(line: Line) -> bool:
+    """In a photograph, OCR takes an eye or a wheel for a character."""
+    return line["confidence"] >= (0.95 if len(line["text"]) == 1 else 0.7)
 
 
 def _has_changed(before: "Image", now: "Image") -> bool:

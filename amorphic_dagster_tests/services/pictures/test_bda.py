@@ -11,9 +11,12 @@ from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.bda.aws import AwsBda
 from amorphic_dagster.services.bda.layout import laid_out
 from amorphic_dagster.services.bda.standard_output import read_segments
+from amorphic_dagster.services.bda.with_model import WithModel
+from amorphic_dagster.services.llm.session import Session
 from amorphic_dagster.services.textract.fake import FakeTextract
 from amorphic_dagster.spec.loader import load_project
 from amorphic_dagster.spec.nodes.bda import AudioOptions, DocumentOptions, ImageOptions, VideoOptions
+from amorphic_dagster.spec.nodes.model_use import ModelUse
 from amorphic_dagster.testing import FakeBda, FakeLlm
 from amorphic_dagster_tests.services.pictures.samples import call_for, mp4, needs, png, sign
 
@@ -267,3 +270,16 @@ def test_generative_options_go_through_the_model_once(project):
     asked = len(model.requests)
     project.upload("d.files", "copy.png", png(sign("b")))
     assert job.execute_in_process().success and len(model.requests) == asked
+
+
+def test_a_video_without_words_is_shown_to_the_model_which_cannot_invent_a_time(project, tmp_path):
+    class Wordless(FakeBda):
+        def extract(self, call, options):
+            return {"modality": "video", "text_detection": [], "transcript": {"text": "", "turns": []}}
+
+    answers = iter([[0, 7], [0, 2]])
+    model = FakeLlm(lambda _: {"sections": [{"first_line": line, "summary": "Snow."} for line in next(answers)]})
+    service = WithModel(Wordless(), Session(model, load_project(project.root), ModelUse(model="m")))
+    found = service.extract(call_for(tmp_path, mp4(*[sign("")] * 3)), VideoOptions(generative="CHAPTER_SUMMARY"))
+    assert [(chapter["start_seconds"], chapter["end_seconds"]) for chapter in found["chapters"]] == [(0, 2), (2, 3)]
+    assert [len(request.images) for request in model.requests] == [3, 3]

@@ -77,6 +77,14 @@ def test_the_local_model_reaches_the_end_and_drops_no_character_that_it_lacks(lo
     assert all(word in last for word in ("Muñoz", "ann@example.com", "🙂", "schrieb"))
 
 
+@needs_models
+def test_a_foreign_address_stays_and_does_not_decide_the_language(local):
+    address = "\n\nJean-Pierre Dupont, 59 rue de la République, Saint-Étienne"
+    assert local.translate(f"The house is small.{address}", "de")["text"].startswith(
+        "Das Haus ist klein.\n\nJean-Pierre"
+    )
+
+
 def test_a_wrapped_sentence_is_one_passage_and_a_list_is_several():
     text = "The committee met on Tuesday to discuss the budget and\nagreed.\n# Plan\n- buy\n2. sell\na\tb\n42"
     assert [passage.text for passage in passages(text)] == [text[:62], "Plan", "buy", "sell", "a", "b"]

@@ -32,7 +32,11 @@ def _classifier(model: str) -> Engine[Any]:
             import torch  # noqa: F401 - transformers imports without it, and fails later
             import transformers
 
+        transformers.logging.set_verbosity_error()  # or it prints a table of the weights that it has no use for
         with fetching(model, "entities"):
-            return transformers.pipeline("token-classification", model, aggregation_strategy="first", stride=64)
+            classify = transformers.pipeline("token-classification", model, aggregation_strategy="first", stride=64)
+            if "PER" not in {label.rpartition("-")[2] for label in classify.model.config.id2label.values()}:
+                raise ValueError("it has no label PER, so it would find no names")
+        return classify
 
     return Engine(load)

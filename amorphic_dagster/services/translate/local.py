@@ -19,14 +19,16 @@ class LocalTranslate:
         self._routes = routes(str(project.root / name) if (project.root / name).is_dir() else name for name in models)
 
     def translate(self, text: str, target: str, source: str = "auto", call: ServiceCall = ALONE) -> Translation:
+        every = list(passages(text))
+        prose = " ".join(passage.text for passage in every if not _is_mostly_names(passage.text)) or text
         if source == "auto":
-            source = self._detect(text, target)
-        elif found := other_language(text, source, on_fair_odds=True):
+            source = self._detect(prose, target)
+        elif found := other_language(prose, source, on_fair_odds=True):
             raise wrong_language(found, source, 0, "correct `source_language`, or leave it out")
         if source != target and (source, target) not in self._routes:
             raise BadFile(f"the text is in {language_name(source)}, and {no_route(self._routes, source, target)}")
         wanted = []
-        for passage in passages(text):
+        for passage in every:
             found = other_language(passage.text, source)
             if found not in (None, target) and not _is_mostly_names(passage.text):
                 raise wrong_language(str(found), source, passage.offset, "give each language a file of its own")
@@ -48,4 +50,4 @@ class LocalTranslate:
 def _is_mostly_names(text: str) -> bool:
     """As a foreign address is, which stays as it stands."""
     initials = [word[0] for word in text.split() if word[0].isalpha()]
-    return sum(map(str.isupper, initials[1:])) >= max(2, len(initials) / 2)
+    return text[-1] not in ".!?" and sum(map(str.isupper, initials)) >= max(3, len(initials) / 2)

@@ -1,5 +1,6 @@
 """`infer`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ def infer(
     domain: Annotated[str, typer.Option(help="The dataset's domain.")] = "data",
     all_text: Annotated[bool, typer.Option("--all-text", "--all-varchar", help="Make every column varchar.")] = False,
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row is data.")] = False,
+    header_row: Annotated[int | None, typer.Option(min=1, help="The line or sheet row of the header.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of a workbook.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp1252. Default: utf-8.")] = None,
     delimiter: Annotated[str | None, typer.Option(help="Default: comma, semicolon, tab or |.")] = None,
@@ -26,6 +28,7 @@ def infer(
     null_value: Annotated[list[str] | None, typer.Option(help="A text that means null. May be repeated.")] = None,
     skip_header_row_count: Annotated[int | None, typer.Option(help="Lines to leave out, with the header.")] = None,
     skip_footer_row_count: Annotated[int | None, typer.Option(help="Lines to leave out at the end.")] = None,
+    total_rows: Annotated[str | None, typer.Option(help="reject, skip or load. Default: skip, if any.")] = None,
     project: ProjectOption = None,
 ) -> None:
     """Print a dataset definition that loads a sample file without loss. Needs no project."""
@@ -34,6 +37,8 @@ def infer(
 
     if not file.is_file():
         raise UsageError(f"{file} is not a regular file, and a sample is read more than once; save it first")
+    if header_row and no_header:
+        raise UsageError("give --header-row or --no-header, not both")
     options = {
         "name": name or identifier(file.name.removesuffix(".gz").rsplit(".", 1)[0], "dataset"),
         "domain": domain,
@@ -44,6 +49,7 @@ def infer(
         "has_header": False if no_header else None,
         "skip_header_row_count": skip_header_row_count,
         "skip_footer_row_count": skip_footer_row_count,
+        "total_rows": total_rows,
         "null_values": null_value or None,
         "date_format": date_format,
         "decimal_separator": decimal_separator,
@@ -53,9 +59,9 @@ def infer(
     try:
         given["file_type"] = file_type_of(file, encoding or "utf-8")
         _check_options(given)
-        proposal = propose(file, given, all_text)
+        proposal = propose(file, given, all_text, header_row)
     except BadFile as error:
-        raise BadFile(f"{file.name}: {_with_options(str(error), options)}") from None
+        raise BadFile(f"{file.name}: {_with_options(str(error), [*options, 'header_row'])}") from None
     for note in proposal.notes:
         warn(f"note: {note}")
     print(_as_yaml(proposal.definition), end="")
@@ -65,10 +71,11 @@ def _option(key: object) -> str:
     return "--null-value" if key == "null_values" else f"--{str(key).replace('_', '-')}"
 
 
-def _with_options(message: str, keys: dict[str, Any]) -> str:
+def _with_options(message: str, keys: list[str]) -> str:
     """A reader names the key to set, and here that is an option."""
+    message = message.replace("`has_header: false`", "--no-header")
     for key in keys:
-        message = message.replace(f"`{key}`", _option(key))
+        message = re.sub(rf"`{key}(?::( [^`]+))?`", rf"{_option(key)}\1", message)
     return message
 
 

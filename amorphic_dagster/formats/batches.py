@@ -1,7 +1,7 @@
 """Rows as a reader found them, before any cell is checked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
@@ -14,6 +14,11 @@ class RawBatch:
     columns: dict[str, pa.Array]  # by declared name
     size: int
     lines: Sequence[int] | None = None  # where each row starts in a text file
+    faults: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # why a cell is no value, by column and line
+
+    def row(self, index: int) -> dict[str, str]:
+        """For a batch of text."""
+        return {name: (values[index].as_py() or "").strip() for name, values in self.columns.items()}
 
 
 class RowSource(Protocol):

@@ -56,6 +56,10 @@ class RowChecker:
         else:
             checked = check_column(raw, column.sql_type, self.surveyed.get(column.name, self.source.conventions))
             values, bad = checked.values, self._with_contradictions(column, raw, checked.bad)
+            if faults := batch.faults.get(column.name):
+                refused = {at: faults[line] for at, line in enumerate(batch.lines or ()) if line in faults}
+                bad = [cell for cell in bad if cell.index not in refused]
+                bad += (BadCell(at, raw[at].as_py(), reason) for at, reason in refused.items())
             if given is not None:
                 differs = pc.not_equal(values, constant).fill_null(True)
                 demands.append((differs, f"is not the upload's partition value {shown(given)}"))

@@ -6,6 +6,7 @@ parser, which is slower but knows its line, and does not let an open quote swall
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -182,6 +183,10 @@ def _read_strictly(block: str, rest: _Stream, layout: Layout, first_line: int, c
     """Reads on into `rest` if the block ends inside quotes. Also returns how many lines were read."""
     source: Iterator[str] = chain(io.StringIO(block, newline=""), _lines(rest, first_line + count))
     source = narrow_lines(source, layout.delimiter, first_line)
+    if layout.padded:
+        # The parser would drop every leading space. A NUL, which no file may hold, stops it after the padding.
+        padding = re.compile(rf'(?:^|(?<={re.escape(layout.delimiter)} ))(?= +(?![ "]))')
+        source = (padding.sub("\0", line) for line in source)
     reader = csv.reader(source, delimiter=layout.delimiter, skipinitialspace=layout.padded, strict=True)
     rows, lines = [], []
     while reader.line_num < count:
@@ -190,6 +195,8 @@ def _read_strictly(block: str, rest: _Stream, layout: Layout, first_line: int, c
             fields = next(reader)
         except csv.Error as error:
             raise BadFile(f"line {line}: {_reason(error)}") from None
+        if layout.padded:
+            fields = [field.replace("\0", "") for field in fields]
         if len(fields) == len(layout.columns):
             rows.append(fields)
             lines.append(line)

@@ -10,8 +10,24 @@ from pathlib import Path
 from amorphic_dagster.errors import BadFile, listed, shown, suggest
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions, conventions_of
-from amorphic_dagster.formats.excel_cells import Fault, SheetCell, SheetRow, Workbook, cell_name, spelling
-from amorphic_dagster.formats.grid_header import Header, Record, bind_header, find_header, refuse_header_as_data
+from amorphic_dagster.formats.excel_cells import (
+    NOT_CALCULATED,
+    Fault,
+    Number,
+    SheetCell,
+    SheetRow,
+    Workbook,
+    cell_name,
+    spelling,
+)
+from amorphic_dagster.formats.grid_header import (
+    Header,
+    Record,
+    bind_header,
+    continues,
+    find_header,
+    refuse_header_as_data,
+)
 from amorphic_dagster.formats.grid_rows import data_batches
 from amorphic_dagster.formats.headers import bind_positions
 from amorphic_dagster.formats.limits import BATCH_CELLS, BATCH_CHARACTERS, HEADER_WITHIN_LINES, check_expansion
@@ -105,7 +121,14 @@ class ExcelFile:
                 refuse_header_as_data(first, dataset, UNIT)
             return _Layout(book, sheet, {at: name for at, name in enumerate(names) if name}, [], skipped)
         sheet, header = self._sheet_with_header(book, sheets)
-        columns = {at: name for at, name in enumerate(bind_header(header, dataset, self.supplied, UNIT)) if name}
+        names = bind_header(header, dataset, self.supplied, UNIT)
+        for other in sheets:
+            if other != sheet and continues(first_records(book, other), header.record, names, dataset):
+                raise BadFile(
+                    f"the sheet {shown(other)} has no header, and may hold more of the rows of {shown(sheet)}; "
+                    "move them there, or set `sheet` to load one sheet alone"
+                )
+        columns = {at: name for at, name in enumerate(names) if name}
         return _Layout(book, sheet, columns, header.record.fields, max(skipped, header.record.last_line))
 
     def _sheet_with_header(self, book: Workbook, sheets: list[str]) -> tuple[str, Header]:
@@ -129,7 +152,7 @@ class ExcelFile:
         return data_batches(self._batches, self.dataset, self._layout.names, UNIT)
 
     def _data_rows(self) -> Iterator[SheetRow]:
-        layout, footer = self._layout, self.dataset.skip_footer_row_count or 0
+        layout, footer = self._layout, self.dataset.skip_footer_row_count
         held: deque[SheetRow] = deque()
         for row in _filled_rows(layout.book, layout.sheet):
             if row[0] > layout.rows_before_data:
@@ -163,20 +186,27 @@ class ExcelFile:
 
     def _batch(self, rows: list[SheetRow]) -> RawBatch:
         types = {column.name: column.sql_type for column in self.dataset.table_columns}
+        faults: dict[str, dict[int, str]] = {name: {} for name in self._layout.columns.values()}
         columns = {
-            name: cells_to_array(list(self._cells(rows, position, types[name])), types[name], self.conventions)
-            for position, name in self._layout.columns.items()
+            name: cells_to_array(list(self._cells(rows, at, types[name], faults[name])), types[name], self.conventions)
+            for at, name in self._layout.columns.items()
         }
-        return RawBatch(columns, len(rows), [number for number, _ in rows])
+        return RawBatch(columns, len(rows), [number for number, _ in rows], faults)
 
-    def _cells(self, rows: list[SheetRow], position: int, column_type: ColumnType) -> Iterator[Cell]:
+    def _cells(
+        self, rows: list[SheetRow], position: int, column_type: ColumnType, faults: dict[int, str]
+    ) -> Iterator[Cell]:
         epoch = self._layout.book.epoch
         for number, cells in rows:
-            value = spelling(cells[position], column_type, epoch) if position in cells else None
+            cell = cells.get(position)
+            value = None if cell is None else spelling(cell, column_type, epoch)
             if not isinstance(value, Fault):
                 yield value
             elif value.text and (column_type.kind not in TEXTS or value.text in self.dataset.null_values):
                 yield value.text  # null, or a bad cell like any other
+            elif self.dataset.bad_rows == "set_aside" and value != NOT_CALCULATED:
+                faults[number] = value.reason
+                yield cell.text.encode() if isinstance(cell, Number) else value.text
             else:
                 raise BadFile(
                     f"cell {cell_name(number, position)}, column {self._layout.columns[position]}, {value.reason}"

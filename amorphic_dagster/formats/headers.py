@@ -21,16 +21,24 @@ class NameMatcher:
 
     def __init__(self, dataset: Dataset) -> None:
         self._exact = {column.name.lower(): column.name for column in dataset.table_columns}
-        self._given = {
-            header.strip().casefold(): self._exact.get(column.lower())
-            for column, header in dataset.header_names.items()
-        }
+        # Columns that files give one name, or none, take its occurrences in turn.
+        self._given: dict[str, list[str]] = {}
+        headers = {column.lower(): header for column, header in dataset.header_names.items()}
+        for key, column in self._exact.items():
+            if key in headers:
+                self._given.setdefault(headers[key].strip().casefold(), []).append(column)
         self._loose: dict[str, list[str]] = {}
         for column in self._exact.values():
             self._loose.setdefault(loosely(column), []).append(column)
 
     def __call__(self, names: Sequence[str]) -> list[str | None]:
-        found = [self._given.get(name.strip().casefold()) or self._exact.get(name.strip().lower()) for name in names]
+        given = {header: iter(columns) for header, columns in self._given.items()}
+        found: list[str | None] = []
+        for name in map(str.strip, names):
+            if columns := self._given.get(key := name.casefold()):
+                found.append(next(given[key], columns[-1] if name else None))
+            else:
+                found.append(self._exact.get(name.lower()))
         taken = set(found)
         for position, name in enumerate(names):
             if found[position] is None and 0 < len(name) <= _LONGEST_NAME:

@@ -45,7 +45,7 @@ def decimal_separator_shown_by(text: str) -> str | None:
     return next(iter(found)) if len(found) == 1 else None
 
 
-def _value(text: str, conventions: Conventions) -> Decimal:
+def _value(text: str, conventions: Conventions, is_whole: bool = False) -> Decimal:
     found = readings(text)
     if not found:
         raise BadValue("is not a number")
@@ -55,7 +55,7 @@ def _value(text: str, conventions: Conventions) -> Decimal:
         return found[separator]
     if "." in found and found.get(",", found["."]) == found["."]:
         return found["."]
-    if "." in found and "." in text and not conventions.doubt_points:
+    if "." in found and "." in text and not conventions.doubt_points and not is_whole:
         return found["."]
     meanings = " or ".join(f"{value:f}" for value in found.values())
     raise Ambiguous(f"may mean {meanings}; set `decimal_separator` to say whether '.' or ',' starts the fraction")
@@ -64,7 +64,8 @@ def _value(text: str, conventions: Conventions) -> Decimal:
 def canonical_number(text: str, column_type: ColumnType, conventions: Conventions) -> str:
     if column_type.kind in FLOATS:
         return text.lower() if _NOT_FINITE.fullmatch(text) else _float(_value(text, conventions), column_type)
-    value = _value(text, conventions)
+    # Where there are no fractions, `1.000` is as likely a thousand.
+    value = _value(text, conventions, is_whole=not column_type.scale)
     whole, _, fraction = f"{value.copy_abs():f}".partition(".")
     whole, fraction = whole.lstrip("0"), fraction.rstrip("0")
     if bits := INTEGER_BITS.get(column_type.kind):

@@ -1,5 +1,6 @@
 """Opens a text file, gzipped or not."""
 
+import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ from typing import TextIO
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.formats.limits import check_expansion
 from amorphic_dagster.formats.signatures import HEAD_BYTES, kind_of, signed_as, wrong_kind
+
+_BYTE_ORDER_MARKS = {
+    **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    **dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+}
 
 
 @contextmanager
@@ -44,7 +50,10 @@ class TextFile:
     @cached_property
     def _is_gzipped(self) -> bool:
         """Measures the text first, so that too much of it is refused before any is parsed."""
-        text_head(self.path, self.file_type)
+        head = text_head(self.path, self.file_type)
+        marked = next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+        if marked and not self.encoding.startswith(marked):
+            raise BadFile(f"the file starts with the byte order mark of {marked}; set `encoding: {marked}`")
         if kind_of(self.path) != "gzip":
             return False
         packed = self.path.stat().st_size

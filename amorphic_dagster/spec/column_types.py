@@ -65,7 +65,7 @@ class ColumnType:
             return INTEGER_BITS[other.kind] <= INTEGER_BITS[self.kind]
         if self.kind == "decimal" and other.kind in ("decimal", *INTEGER_BITS):
             return other.scale <= self.scale and other.whole_digits <= self.whole_digits
-        return self == other
+        return self == other or (self.kind, other.kind) == ("timestamp", "date")
 
 
 @cache

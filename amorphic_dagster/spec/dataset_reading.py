@@ -14,6 +14,7 @@ from amorphic_dagster.spec.problems import Finding
 
 FileType = Literal["csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf", "jpg", "png", "mp3", "wav", "mp4", "others"]
 ExtraColumns = Literal["reject", "ignore"]
+TotalRows = Literal["reject", "skip", "load"]
 
 TABULAR_TYPES = ("csv", "tsv", "xlsx", "json", "parquet")
 GRID_TYPES = ("csv", "tsv", "xlsx")
@@ -25,6 +26,7 @@ _CHANGE_VALUES = {
     "delimiter": ("csv", "tsv"),
     "sheet": ("xlsx",),
     **dict.fromkeys(("has_header", "field_order", "skip_header_row_count", "skip_footer_row_count"), GRID_TYPES),
+    "total_rows": GRID_TYPES,
     **dict.fromkeys(("header_names", "null_values", "date_format", "decimal_separator", "timezone"), TABULAR_TYPES),
 }
 
@@ -67,7 +69,8 @@ class ReadingKeys(Model):
     field_order: tuple[str, ...] = ()  # a name for each field of a file with no header; by default, `columns`
     header_names: dict[str, str] = Field(default_factory=dict)  # from a column to what files call it
     skip_header_row_count: RowCount = 0
-    skip_footer_row_count: RowCount | None = None  # 0 says that a last row which looks like a total is data
+    skip_footer_row_count: RowCount = 0
+    total_rows: Annotated[TotalRows, choice(TotalRows)] = "reject"
     extra_columns: Annotated[ExtraColumns, choice(ExtraColumns)] = "reject"
     null_values: Texts = ("",)
     date_format: Annotated[str, AfterValidator(to_strptime)] | None = None
@@ -98,8 +101,8 @@ class ReadingKeys(Model):
         }
         if "null_values" in changed:
             changed["null_values"] = sorted({"", *self.null_values}) if self.null_values else []
-        if not self.skip_footer_row_count:
-            changed.pop("skip_footer_row_count", None)
+        if self.total_rows == "load":
+            changed.pop("total_rows", None)
         return fingerprint(changed)[:16]
 
     def reading_findings(self, has_columns: bool) -> Iterator[Finding]:
@@ -111,6 +114,8 @@ class ReadingKeys(Model):
                 yield ("header_names", name), f"'{name}' is not a column; {suggest(name, names)}"
         if self.field_order and (self.has_header or self.file_type not in GRID_TYPES):
             yield ("field_order",), "this only applies to csv, tsv and xlsx files with `has_header: false`"
+        if self.total_rows != "reject" and self.file_type not in GRID_TYPES:
+            yield ("total_rows",), f"totals are looked for in csv, tsv and xlsx files only, not in {self.file_type}"
         if self.sheet is not None and self.file_type != "xlsx":
             yield ("sheet",), f"a {self.file_type} file has no sheets; remove `sheet`"
         for key in ("skip_header_row_count", "skip_footer_row_count"):

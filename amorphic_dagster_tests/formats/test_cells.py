@@ -112,6 +112,13 @@ def test_settings_settle_what_a_file_leaves_open(project, kind, values, settings
     assert project.column("select v from d.t order by n") == expected
 
 
+@pytest.mark.parametrize("kind", ["integer", "decimal(9,0)"])
+def test_a_point_before_three_digits_is_doubted_in_a_whole_number(project, kind):
+    assert "decimal_separator" in upload_values(project, kind, ["1.000", "250"], code=1).err
+    upload_values(project, kind, ["1.000", "12.0"])
+    assert project.column("select v::int from d.t order by n") == [1, 12]
+
+
 def test_under_semicolons_a_comma_is_decimal_and_a_point_is_doubted(project):
     assert "decimal_separator" in upload_values(project, "integer", ["1.000"], delimiter=";", code=1).err
     upload_values(project, "decimal(10,2)", ["1,50", "1.000"], delimiter=";")

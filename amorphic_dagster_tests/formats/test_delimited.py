@@ -54,6 +54,7 @@ def test_a_file_as_people_save_it_loads_like_a_clean_one(project, content):
         ("0,washer,1.00\n" + CLEAN, "line 1 is above the header"),
         ("", "empty"),
         ("order_id,item,price\n1,café,1\n".encode("cp1252"), "`encoding`"),
+        (CLEAN.encode("utf-16"), "set `encoding: utf-16`"),
         (CLEAN.encode("utf-16-le"), "`encoding`"),
     ],
 )
@@ -75,6 +76,12 @@ def test_settings_describe_unusual_files(project, content, setting):
     project.dataset("d.t", COLUMNS, **setting)
     project.upload("d.t", "a.csv", content)
     assert project.rows("select * from d.t") == [(1, "café", "1.50")]
+
+
+def test_only_the_padding_space_is_dropped(project):
+    project.dataset("d.t", {"k": "varchar", "v": "varchar"})
+    project.upload("d.t", "a.csv", 'k, v\n a,    x\nb, "c,   d\n  e"\n')
+    assert project.rows("select * from d.t") == [(" a", "   x"), ("b", "c,   d\n  e")]
 
 
 def test_evidence_late_in_a_file_settles_earlier_blocks(project, monkeypatch):

@@ -123,6 +123,27 @@ def test_several_sheets_that_fit_need_a_choice(project, header):
     assert upload(project, columns, content, sheet="jan") == [(1, 2, 3)]
 
 
+@pytest.mark.parametrize("more", [[["b", 2]], [["Page 2"], [None, "b", 2], [None, "c", 3]]])
+def test_a_sheet_that_continues_the_rows_is_not_passed_over(project, more):
+    content, columns = xlsx(One=[["k", "n"], ["a", 1]], Two=more), {"k": "varchar", "n": "integer"}
+    assert "set `sheet`" in upload(project, columns, content, code=1)
+    assert upload(project, columns, content, sheet="One") == [("a", 1)]
+
+
+def test_a_sheet_with_another_table_is_passed_over(project):
+    content = xlsx(One=[["k", "n"], ["a", 1]], Rates=[["currency", "rate"], ["x", 2], ["y", 3]])
+    assert upload(project, {"k": "varchar", "n": "integer"}, content) == [("a", 1)]
+
+
+@pytest.mark.parametrize(("cell", "reason"), [("#N/A", "is the error #N/A"), (1.234567890123456e17, "15 digits")])
+def test_a_cell_without_a_value_sets_its_row_aside(project, cell, reason):
+    content = xlsx(["v", "n"], ["a", 1], ["Subtotal", 1], [cell, 2], ["c", 3])
+    keys = {"bad_rows": "set_aside", "total_rows": "skip"}
+    assert upload(project, {"v": "varchar", "n": "integer"}, content, **keys) == [("a", 1), ("c", 3)]
+    [(line, reasons)] = project.rows("select _line, _reasons from d.t__set_aside")
+    assert line == 4 and reason in reasons
+
+
 def test_a_cell_far_from_the_table_is_named_and_costs_nothing(project):
     content = edited(xlsx(["v"], [1], [2]), b'<row r="3"><c r="A3"', b'<row r="1048576"><c r="XFD1048576"')
     assert "cell XFD1048576 holds '2' and has no header" in upload(project, {"v": "integer"}, content, code=1)

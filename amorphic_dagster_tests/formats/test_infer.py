@@ -41,6 +41,9 @@ def load(project, content, *options, name="a.csv"):
         (["9007199254740995"], "bigint"),
         (["12.0", "3"], FRACTION),
         (["1.234"], FRACTION),
+        (["1.000", "250", "12.500"], "varchar"),
+        (["1.1", "1.10"], "varchar"),
+        (["1.1", "2.10"], FRACTION),
         (['"1,234.50"'], FRACTION),
         (["0.123456789", "1e-7", "NaN"], "double precision"),
         (["12345678901234567.89012"], "decimal(38,18)"),
@@ -73,6 +76,44 @@ def test_what_the_sample_leaves_open_is_text_until_an_option_settles_it(project,
     assert types(infer(project, f"k,v\na,{value}\n", option, answer))["v"] == expected
 
 
+def test_points_that_may_mark_thousands_are_left_open_in_a_tsv(project):
+    content = "k\tv\na\t1.000\nb\t12.500\n"
+    assert "v is text, as its numbers have two readings" in infer(project, content, name="a.tsv").err
+    assert [row["v"] for row in load(project, content, "--decimal-separator", ",", name="a.tsv")] == [1000, 12500]
+
+
+@pytest.mark.parametrize("sample", ["item,amt\na,1\nb,2\nTotal,3\n", "Report,Sales\n\nitem,amt\na,1\nb,2\n"])
+def test_what_is_left_out_of_the_sample_takes_no_row_of_a_later_file(project, sample):
+    load(project, sample)
+    project.upload("d.t", "b.csv", "item,amt\nc,5\nd,6\n")
+    assert project.column("select item from d.t order by 1") == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("sample", "later"), [(",a,b\n0,A,B\n", ",b,a\n0,B,A\n"), (",,a,a,b\n0,1,A,C,B\n", ",,b,a,a\n0,1,B,A,C\n")]
+)
+def test_blank_and_repeated_names_are_still_matched_by_name(project, sample, later):
+    rows = load(project, sample)
+    project.upload("d.t", "b.csv", later)
+    assert project.query("select * from d.t") == rows * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "row", "expected"),
+    [
+        ("name\nSmith, John\nDoe, Jane\n", 1, [("Smith, John",), ("Doe, Jane",)]),
+        ("address\n1 High St; London\n2 Low St; Leeds\n", 1, [("1 High St; London",), ("2 Low St; Leeds",)]),
+        ("name\nSmith, 12\nDoe, 13\n", 1, [("Smith, 12",), ("Doe, 13",)]),
+        ("name,,\nalice,x,y\nbob,z,w\n", 1, [("alice", "x", "y"), ("bob", "z", "w")]),
+        ("Staff,,\nname,b,c\nbob,z,w\n", 2, [("bob", "z", "w")]),
+        ("item,amt\na,unknown\nb,1\n", 1, [("a", "unknown"), ("b", "1")]),
+    ],
+)
+def test_where_either_row_may_be_the_header_an_option_says_which(project, content, row, expected):
+    assert f"--header-row {row}" in infer(project, content, code=1).err
+    assert [tuple(found.values()) for found in load(project, content, "--header-row", str(row))] == expected
+
+
 def test_next_months_file_loads_too(project):
     load(project, "Order ID;Zip;Price;Day;Note\n1;12345;1,5;13.04.2024;a\n")
     project.upload("d.t", "b.csv", f"Order ID;Zip;Price;Day;Note\n{2**40};00420;1.000,125;03.05.2024;{'x' * 999}\n")
@@ -83,7 +124,9 @@ def test_next_months_file_loads_too(project):
     ("content", "expected"),
     [
         ("Report,,\n\nOrderID,Größe,on\n1,a,b\n", {"order_id": 1, "grosse": "a", "on": "b"}),
-        ("From,Anna,\nid,b,c\nx,a,b\n", {"id": "x", "b": "a", "c": "b"}),
+        ("From,Anna,\nid,b,c\n1,a,b\n", {"id": 1, "b": "a", "c": "b"}),
+        ("Report,Sales\n\nitem,amt\na,1\n", {"item": "a", "amt": 1}),
+        (",0,1\n0,x,y\n", {"column_1": 0, "column_0": "x", "column_1_2": "y"}),
         ("金额,2024,Price ($),Price (€)\n1,2,3,4\n", {"column_1": 1, "column_2024": 2, "price": 3, "price_2": 4}),
         (",a,a\n0,1,2\n", {"column_1": 0, "a": 1, "a_2": 2}),
         ('a, b,\n1, "x,y",\n', {"a": 1, "b": "x,y"}),
@@ -138,10 +181,12 @@ def test_it_needs_no_project_and_names_the_dataset_after_the_file(tmp_path, monk
         ("a\ncafé\n".encode("cp1252"), [], 1, "--encoding"),
         (xlsx(A=[["a"]], B=[["b"]]), [], 1, "--sheet"),
         (",".join(f"c{number}" for number in range(1601)), [], 1, "1,600"),
+        ("item,n\na,1\nb,2\nTotal,3\nBy SAP,\n", [], 1, "--skip-footer-row-count"),
+        ("Report,Sales\nitem,n\na,1\n", ["--header-row", "2"], 1, "--skip-header-row-count 2"),
         ("a\n1\n", ["--domain", "no good"], 2, "--domain"),
         ("a\n1\n", ["--sheet", "A"], 2, "no sheets"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_sample_that_cannot_load_gives_no_definition(project, content, options, code, words):
     result = infer(project, content, *options, code=code)

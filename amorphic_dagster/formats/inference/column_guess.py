@@ -26,7 +26,7 @@ _STORED = {
 }
 # Digits that are a label, so that next month's may start with a zero.
 _LABEL_NAME = re.compile(
-    r"(?:^|_)(?:zip|zipcode|postcode|postal|postalcode|plz|phone|fax|ssn|sku|isbn|ean|upc|code)(?:$|_)"
+    r"(?:^|_)(?:zip|zipcode|postcode|postal|postalcode|plz|phone|fax|ssn|sku|isbn|ean|upc|code|version)(?:$|_)"
 )
 _LABEL_DIGITS = r"^[-+(]?0\d|^\+\d{7,}$|^\d+[eE]\d+$|^\d{19,}$|^\d+( \d+)+$|^\d+(\.\d+){3}$"
 # A value that shows itself to be no such thing, though the type would take it.
@@ -37,6 +37,8 @@ _UNLIKE = {
     "timestamptz": r"^\d+$",
     "boolean": r"(?i)^(?:[01].*|[tfyn]|on|off)$",
 }
+_VERSION = r"^\d{1,4}\.\d{1,2}$"
+_MOST_FRACTIONS = 100_000
 _EITHER_ORDER = r"^\d\d?[-/.]\d\d?[-/.]\d{4}"
 
 
@@ -60,6 +62,8 @@ class ColumnGuess:
     date_separator: str = ""  # of dates that start with a day or a month
     missing: set[str] = field(default_factory=set)  # words such as NULL, which the readings pass over
     words: set[str] = field(default_factory=set)  # of a boolean
+    has_whole_numbers: bool = False  # written with no point or comma
+    fractions: set[str] = field(default_factory=set)  # short ones, which may be versions
 
     @classmethod
     def of_text(cls, name: str, given: Conventions, file_type: str) -> "ColumnGuess":
@@ -127,10 +131,19 @@ class ColumnGuess:
     def _note_spellings(self, text: pa.Array, is_literal: bool) -> None:
         if not is_literal:
             self.marks.update(mark for mark in ".," if _any_match(text, re.escape(mark)))
+            self.has_whole_numbers |= _any_match(text, r"^-?\d+$")
+            if len(self.fractions) < _MOST_FRACTIONS:
+                self.fractions.update(text.filter(pc.match_substring_regex(text, _VERSION)).to_pylist())
         if len(open_order := text.filter(pc.match_substring_regex(text, _EITHER_ORDER))):
             self.date_separator = open_order[0].as_py().lstrip("0123456789")[0]
         if self.readings[0].type == "boolean":
             self.words.update(pc.utf8_lower(text).to_pylist())
+
+    @property
+    def twins(self) -> tuple[str, str] | None:
+        """Two values that differ as text and not as numbers, such as the versions 1.1 and 1.10."""
+        pairs = ((text, f"{text}0") for text in self.fractions if text[-1] != "0" and f"{text}0" in self.fractions)
+        return min(pairs, default=None)
 
     @property
     def separators(self) -> set[str]:

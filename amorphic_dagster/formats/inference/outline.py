@@ -13,9 +13,9 @@ from amorphic_dagster.formats.delimited import first_lines
 from amorphic_dagster.formats.delimited_layout import SEPARATORS, records, separators_and_lines
 from amorphic_dagster.formats.excel_file import candidate_sheets, first_records, only_sheet, open_workbook
 from amorphic_dagster.formats.grid_header import Record
+from amorphic_dagster.formats.inference.header_guess import guess_header, header_at
 from amorphic_dagster.formats.json_records import JsonRecords
 from amorphic_dagster.formats.limits import check_width
-from amorphic_dagster.formats.numbers import readings
 from amorphic_dagster.formats.parquet_file import nested_column, open_parquet
 from amorphic_dagster.formats.signatures import kind_of
 from amorphic_dagster.formats.text_files import TextFile, text_head
@@ -26,8 +26,6 @@ _BY_CONTENT = {
     **{kind: kind for kind in ("xlsx", "parquet", "pdf", "jpg", "png", "mp3", "wav", "mp4")},
 }
 _JSON_START = re.compile(r'[\ufeff\s]*(?:\[\s*[{\]\[]|\{\s*["}])')
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*")
-_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 @dataclass
@@ -61,21 +59,21 @@ def _is_prose(text: TextFile) -> bool:
     return regular <= max(1, sum(1 for line in lines if line.strip()) / 2)
 
 
-def outline_of(path: Path, keys: ReadingKeys) -> Outline:
+def outline_of(path: Path, keys: ReadingKeys, header_row: int | None) -> Outline:
     if keys.file_type == "parquet":
         return _parquet(path)
     if keys.file_type == "xlsx":
-        return _workbook(path, keys)
+        return _workbook(path, keys, header_row)
     text = TextFile(path, keys.file_type, keys.encoding)
-    return _json(text) if keys.file_type == "json" else _delimited(text, keys)
+    return _json(text) if keys.file_type == "json" else _delimited(text, keys, header_row)
 
 
-def _workbook(path: Path, keys: ReadingKeys) -> Outline:
+def _workbook(path: Path, keys: ReadingKeys, header_row: int | None) -> Outline:
     book = open_workbook(path)
     rows = {name: first_records(book, name, keys.skip_header_row_count) for name in candidate_sheets(book, keys.sheet)}
     tables = [name for name in rows if sum(row.filled > 1 for row in rows[name]) > 1]
     sheet = only_sheet(tables or list(rows))
-    return replace(_grid(rows[sheet], keys), sheets_left_out=[name for name in rows if name != sheet])
+    return replace(_grid(rows[sheet], keys, header_row), sheets_left_out=[name for name in rows if name != sheet])
 
 
 def _parquet(path: Path) -> Outline:
@@ -96,12 +94,15 @@ def _json(text: TextFile) -> Outline:
     return Outline(list(names))
 
 
-def _delimited(text: TextFile, keys: ReadingKeys) -> Outline:
+def _delimited(text: TextFile, keys: ReadingKeys, header_row: int | None) -> Outline:
     with first_lines(text, keys.skip_header_row_count) as found:
         separators, lines = separators_and_lines(found, keys.file_type, keys.delimiter)
         splits = {delimiter: list(records(lines, delimiter)) for delimiter in separators}
     delimiter = max(splits, key=lambda mark: _regularity(splits[mark]))
-    outline = _grid(splits[delimiter], keys)
+    outline = _grid(splits[delimiter], keys, header_row)
+    if header_row and len(outline.names) == 1:
+        # The commas in a single column are part of its text.
+        delimiter = min(splits, key=lambda mark: sum(len(row.fields) for row in splits[mark]))
     if delimiter != ("\t" if keys.file_type == "tsv" else SEPARATORS[0]):
         outline.keys["delimiter"] = delimiter
     return outline
@@ -114,31 +115,16 @@ def _regularity(rows: list[Record]) -> tuple[int, int]:
     return (count, width) if count > 1 or len(rows) == 1 else (0, 0)
 
 
-def _grid(rows: list[Record], keys: ReadingKeys) -> Outline:
+def _grid(rows: list[Record], keys: ReadingKeys, header_row: int | None) -> Outline:
     if not keys.has_header:
         rows = [row for row in rows if row.first_line > keys.skip_header_row_count]
     if not rows:
         raise BadFile("the file has no rows")
     check_width(max(len(row.fields) for row in rows))
     width = _regularity(rows)[1] or len(rows[0].fields)
-    table = [row for row in rows if len(row.fields) == width]
     if not keys.has_header:
         return Outline([""] * width)
-    used = sorted({at for row in table for at, text in enumerate(row.fields) if text.strip()})
-    header = next((row for row in table if _is_spread(row, used)), table[0])
-    if _looks_like_data(header):
-        if header is rows[0] or _looks_like_data(rows[0]):
-            return Outline([""] * width, keys={"has_header": False})
-        header = rows[0]
+    header = header_at(rows, header_row) if header_row else guess_header(rows, width, keys.skip_header_row_count)
+    if header is None:
+        return Outline([""] * width, keys={"has_header": False})
     return Outline([name.strip() for name in header.fields], header.last_line, rows.index(header))
-
-
-def _is_spread(row: Record, used: list[int]) -> bool:
-    """A header reaches across the table, and a title does not."""
-    return row.filled > max(2, len(used) / 2) or (row.filled >= len(used) / 2 and bool(row.fields[used[-1]].strip()))
-
-
-def _looks_like_data(row: Record) -> bool:
-    """A header may name years, but no other number or date."""
-    cells = (text.strip() for text in row.fields)
-    return any(_DATE.fullmatch(text) or (readings(text) and not _YEAR.fullmatch(text)) for text in cells)

@@ -63,12 +63,12 @@ class Proposal:
         return True
 
 
-def propose(path: Path, given: dict[str, Any], all_text: bool = False) -> Proposal:
+def propose(path: Path, given: dict[str, Any], all_text: bool = False, header_row: int | None = None) -> Proposal:
     """`given` holds the name, the domain, the file type and any reading keys that the user has chosen."""
     proposal = Proposal(path, dict(given))
     if given["file_type"] not in TABULAR_TYPES:
         return proposal
-    outline = outline_of(path, proposal.dataset())
+    outline = outline_of(path, proposal.dataset(), header_row)
     proposal.keys |= outline.keys
     if outline.sheets_left_out:
         proposal.notes.append(f"the sheet {listed(map(shown, outline.sheets_left_out))} holds no table and is left out")
@@ -79,14 +79,9 @@ def propose(path: Path, given: dict[str, Any], all_text: bool = False) -> Propos
     guesses = _read_sample(proposal, outline)
     settled = {} if all_text else _choose_types(proposal, guesses)
     # A setting that suits some columns may not suit others, which the file then settles one by one.
-    for keys in (settled, *({key: value} for key, value in settled.items()), {}):
-        if not outline.titles and not keys:
-            break
+    for keys in filter(None, (settled, *({key: value} for key, value in settled.items()))):
         if proposal.loads(**keys):
             proposal.keys |= keys
-            return proposal
-        if outline.titles and proposal.loads(**keys, skip_header_row_count=outline.header_line):
-            proposal.keys |= keys | {"skip_header_row_count": outline.header_line}
             return proposal
     proposal.prove()
     return proposal
@@ -113,10 +108,12 @@ def _by_name(proposal: Proposal, headers: list[str]) -> None:
         headers = list({header.strip().casefold(): header for header in headers}.values())
     _name_columns(proposal, headers)
     times = Counter(map(loosely, headers))
+    repeats = Counter(map(str.casefold, headers))
     renamed = {
         name: header
         for name, header in zip(proposal.types, headers, strict=True)
-        if name != header.lower() and (loosely(name) != loosely(header) or times[loosely(header)] > 1)
+        if repeats[header.casefold()] > 1
+        or (name != header.lower() and (loosely(name) != loosely(header) or times[loosely(header)] > 1))
     }
     if renamed:
         proposal.keys["header_names"] = renamed
@@ -130,13 +127,10 @@ def _read_sample(proposal: Proposal, outline: Outline) -> dict[str, ColumnGuess]
     try:
         return _guess(proposal, outline)
     except BadFile:
-        if not outline.header_line or len(set(map(str.casefold, outline.names)) - {""}) == len(outline.names):
+        if not outline.header_line or all(outline.names):
             raise
-    proposal.keys.pop("header_names", None)
-    skipped = max(outline.header_line, proposal.keys.get("skip_header_row_count", 0))
-    proposal.keys |= {"has_header": False, "skip_header_row_count": skipped}
-    proposal.notes.append("a name in the header is blank or repeated, so columns are taken by position, not by name")
-    _name_columns(proposal, outline.names)
+    _by_name(proposal, outline.names)
+    proposal.notes.append("a column has no name in the header, so it is numbered; rename it in `header_names` too")
     return _guess(proposal, outline)
 
 
@@ -154,8 +148,10 @@ def _guess(proposal: Proposal, outline: Outline) -> dict[str, ColumnGuess]:
             for name, guess in guesses.items():
                 guess.see(batch.columns[name])
     except TotalLine:
-        proposal.keys["skip_footer_row_count"] = (proposal.keys.get("skip_footer_row_count") or 0) + 1
-        proposal.notes.append("the last row is a total; `skip_footer_row_count` leaves it out, of every file")
+        if "total_rows" in proposal.keys:
+            raise
+        proposal.keys["total_rows"] = "skip"
+        proposal.notes.append("the sample has totals; `total_rows: skip` leaves out a row only if it adds up others")
         return _guess(proposal, outline)
     return guesses
 
@@ -164,10 +160,12 @@ def _choose_types(proposal: Proposal, guesses: dict[str, ColumnGuess]) -> dict[s
     """Returns the settings that this sample settles and the next file may not."""
     shown_separators = {_only(guess.separators) for guess in guesses.values()} - {None}
     order = _only({_only(guess.orders) for guess in guesses.values()} - {None})
+    by_commas = proposal.keys["file_type"] == "csv" and proposal.keys.get("delimiter", ",") == ","
     settled: dict[str, str] = {}
     for name, guess in guesses.items():
         separator = _only(guess.separators) or _only(shown_separators)
-        if not shown_separators and guess.marks == {"."} and not guess.given.doubt_points:
+        is_assumed = not shown_separators and guess.marks == {"."} and by_commas and not guess.has_whole_numbers
+        if is_assumed:
             separator = "."
         kind = guess.type_under(separator)
         if len(guess.separators) > 1 and separator is None:
@@ -176,10 +174,15 @@ def _choose_types(proposal: Proposal, guesses: dict[str, ColumnGuess]) -> dict[s
         elif len(guess.orders) > 1 and order is None and not guess.given.date_format:
             kind = TEXT
             proposal.notes.append(f"{name} is text, as its dates may have the day or month first; give --date-format")
+        elif kind != TEXT and guess.twins:
+            kind = TEXT
+            proposal.notes.append(f"{name} is text, as {' and '.join(guess.twins)} would be one number")
         elif kind != TEXT and guess.missing:
             words = listed(map(shown, sorted(guess.missing)))
             proposal.notes.append(f"{name} is text, as it holds {words}; with --null-value it would be {kind}")
             kind = TEXT
+        elif kind != TEXT and is_assumed:
+            proposal.notes.append(f"{name} has decimal points; if they mark thousands, give --decimal-separator ,")
         proposal.types[name] = kind
         if kind != TEXT and guess.orders and order is not None:
             settled["date_format"] = guess.date_separator.join(("%d", "%m", "%Y") if order else ("%m", "%d", "%Y"))

@@ -6,6 +6,7 @@ from amorphic_dagster.spec.cross_checks import (
     inference,
     jobs,
     llm,
+    llm_documents,
     names,
     per_file,
     schedules,
@@ -19,7 +20,8 @@ from amorphic_dagster.spec.project import Project
 
 def cross_check(project: Project, broken: set[str]) -> list[Problem]:
     checker = Checker(project, broken)
-    for module in (names, domains, views, jobs, per_file, transforms, inference, llm, child_workflows, schedules):
+    about_nodes = (jobs, per_file, transforms, inference, llm, llm_documents, child_workflows)
+    for module in (names, domains, views, *about_nodes, schedules):
         for rule in module.RULES:
             rule(checker)
     return checker.problems

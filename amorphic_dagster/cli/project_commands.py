@@ -1,6 +1,7 @@
 """`init`, `check` and `dev`."""
 
 import os
+import signal
 import socket
 import sys
 from collections.abc import Sized
@@ -78,4 +79,6 @@ def dev(
     os.chdir(home)
     os.environ.update({"DAGSTER_HOME": str(home), "AMORPHIC_PROJECT": str(loaded.root), UI_URL_VARIABLE: url})
     arguments = ["dev", "--module-name", "amorphic_dagster.definitions", "--host", LOOPBACK, "--port", str(port)]
-    os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments])
+    # A shell ignores SIGINT for what it starts in the background, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.execv(sys.executable, [sys.executable, "-m", "dagster", *arguments, "--log-level", "warning"])

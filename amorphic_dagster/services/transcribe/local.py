@@ -65,4 +65,5 @@ class LocalTranscribe:
         if not has_speech(samples):
             return language, []
         with self._whisper.use() as whisper:
-            return whisper.hear(samples, language, call.cancellation)
+            hear = whisper.hear
+        return hear(samples, language, call.cancellation)  # outside the lock, as it takes several files at once

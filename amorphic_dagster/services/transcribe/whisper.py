@@ -1,5 +1,6 @@
 """Words from Whisper, run by CTranslate2 on the stretches in which Silero's detector hears a voice."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from amorphic_dagster.services.transcribe.audio import Samples
 from amorphic_dagster.services.transcribe.words import Word
 from amorphic_dagster.spec.model import fingerprint
 
+FILES_AT_ONCE = 4
 _CODES = (
     "af am ar as az ba be bg bn bo br bs ca cs cy da de el en es et eu fa fi fo fr gl gu ha haw he hi hr ht hu hy id "
     "is it ja jw ka kk km kn ko la lb ln lo lt lv mg mi mk ml mn mr ms mt my ne nl nn no oc pa pl ps pt ro ru sa sd "
@@ -34,7 +36,12 @@ class Whisper:
         with extra("speech"), fetching(name, "speech"):
             from faster_whisper import WhisperModel
 
-            self._model = WhisperModel(str(_converted(name)), device="cpu", compute_type="int8")
+            # The cores are shared out between files. One file's threads spin while they wait for each other, which on
+            # a busy machine made two threads six times slower than one.
+            threads = max((os.cpu_count() or 1) // FILES_AT_ONCE, 1)
+            self._model = WhisperModel(
+                str(_converted(name)), "cpu", compute_type="int8", cpu_threads=threads, num_workers=FILES_AT_ONCE
+            )
 
     def hear(self, samples: Samples, language: str | None, cancellation: Cancellation) -> tuple[str, list[Word]]:
         """The language, and the words with their times from the first sample."""

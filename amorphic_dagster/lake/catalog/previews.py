@@ -4,7 +4,6 @@ import codecs
 import zipfile
 import zlib
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -107,14 +106,11 @@ def _stored_rows(lake: Lake, dataset: Dataset, location: str, most: int) -> Rows
 
 
 def _pdf_lines(path: Path, most: int) -> list[str]:
-    import pypdfium2 as pdfium
+    from amorphic_dagster.services.pdfs import open_pdf, using_pdfium
 
-    try:
-        with closing(pdfium.PdfDocument(path)) as pdf:
-            lines = (line for page in pdf for line in page.get_textpage().get_text_range().splitlines())
-            return list(islice(filter(str.strip, lines), most))
-    except pdfium.PdfiumError as error:
-        raise BadFile(f"not a PDF that can be read: {error}") from None
+    with open_pdf(path) as pdf, using_pdfium():
+        lines = (line for page in pdf for line in page.get_textpage().get_text_range().splitlines())
+        return list(islice(filter(str.strip, lines), most))
 
 
 def _docx_lines(path: Path, most: int) -> list[str]:

@@ -17,11 +17,13 @@ from amorphic_dagster.spec.nodes.per_file import FileNode
 Measure = Callable[[Path], tuple[dict[str, float], dict[str, float]]]
 
 
-def priced_estimate(node: FileNode, context: NodeContext, files: list[Version], measure: Measure) -> Estimate:
-    """A file whose result is already kept costs nothing."""
+def priced_estimate(
+    node: FileNode, context: NodeContext, files: list[Version], measure: Measure, *depends_on: object
+) -> Estimate:
+    """A file whose result is already kept costs nothing. `depends_on` is what the node's task adds to its key."""
     lake, project = context.lake, context.lake.project
     engine = chosen_backend(project, node.type).open(project).engine
-    unpaid = {result_key(node, engine, version): version for version in files}
+    unpaid = {result_key(node, engine, version, *depends_on): version for version in files}
     with lake.ledger.read() as connection:
         kept = find_results(connection, unpaid)
     amounts: dict[str, float] = {}

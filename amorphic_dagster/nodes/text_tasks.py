@@ -41,7 +41,7 @@ def text_estimate(
         text = read_text(path, encoding)
         return {"character": len(text)}, billed(text)
 
-    return priced_estimate(node, context, files, measure)
+    return priced_estimate(node, context, files, measure, *([] if encoding == "utf-8" else [encoding]))
 
 
 def read_text(path: Path, encoding: str) -> str:

@@ -12,7 +12,7 @@ from amorphic_dagster.nodes.text_tasks import read_text
 from amorphic_dagster.services import pdfs
 from amorphic_dagster.services.backends import backend_name, chosen_backend, price_of
 from amorphic_dagster.services.calls import ServiceCall
-from amorphic_dagster.services.llm import Image
+from amorphic_dagster.services.llm import Image, Refused, TooLong
 from amorphic_dagster.services.textract import Textract, page_text
 from amorphic_dagster.services.textract.text_layer import read_text_layer
 from amorphic_dagster.spec.model import fingerprint
@@ -63,6 +63,16 @@ class DocumentReader:
         return f"plus Textract at ${price_of(self._project, 'textract.text').usd:g} a page"
 
 
+def failure_at(pages: str, error: BadFile, with_images: bool) -> BadFile:
+    """A model's error as its file's, with what to try."""
+    advice = ""
+    if isinstance(error, TooLong):
+        advice = "; use a model with a longer context, `page_images: false` or, to split, fewer `batch_pages`"
+    elif isinstance(error, Refused) and with_images:
+        advice = "; if the model reads no images, set `page_images: false`"
+    return BadFile(f"{pages}: {error}{advice}")
+
+
 def count_pages(path: Path) -> int:
     with pdfs.open_pdf(path) as pdf:
         return pdfs.page_count(pdf)
@@ -79,16 +89,16 @@ class Pages:
     """Pages count from 1. A picture is made when it is asked for, so memory does not grow with the file."""
 
     def __init__(self, pdf: PdfDocument, texts: list[str], with_images: bool) -> None:
-        self._pdf, self.texts, self._with_images = pdf, texts, with_images
+        self._pdf, self._texts, self.with_images = pdf, texts, with_images
         self.numbers = range(1, len(texts) + 1)
 
     def text(self, number: int) -> str:
-        return f"[Page {number}]\n{self.texts[number - 1]}"
+        return f"[Page {number}]\n{self._texts[number - 1]}"
 
     def parts(self, *numbers: int) -> list[str | Image]:
         parts: list[str | Image] = []
         for number in numbers:
-            parts += [self.text(number), self._image(number)] if self._with_images else [self.text(number)]
+            parts += [self.text(number), self._image(number)] if self.with_images else [self.text(number)]
         return parts
 
     def _image(self, number: int) -> Image:

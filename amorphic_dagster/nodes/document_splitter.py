@@ -11,7 +11,7 @@ from amorphic_dagster.errors import BadFile, counted
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count_pages, text_layers
+from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count_pages, failure_at, text_layers
 from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, side_by_side
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall
@@ -136,7 +136,7 @@ class _Splitter:
         try:
             return self.session.ask(self.file, _instructions(self.node, aim), data, **expected)
         except BadFile as error:
-            raise BadFile(f"pages {first} to {last}: {error}") from None
+            raise failure_at(f"pages {first} to {last}", error, self.pages.with_images) from None
 
 
 def _outputs(lake: Lake, version: Version, found: list[Any]) -> dict[str, bytes]:

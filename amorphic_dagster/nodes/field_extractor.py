@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 from amorphic_dagster.errors import BadFile, counted
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count_pages
+from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count_pages, failure_at
 from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, side_by_side
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.field_merging import Extraction, compare, exact_json
-from amorphic_dagster.nodes.field_outputs import flagged, json_file, table_output
+from amorphic_dagster.nodes.field_outputs import check_dates, flagged, json_file, table_output
 from amorphic_dagster.nodes.file_tasks import FileCall, Output
 from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task
 from amorphic_dagster.nodes.page_evidence import PageText
@@ -71,13 +72,14 @@ def task(node: ExtractorNode, context: NodeContext, on_flags: Callable[[int], No
     target, reader = context.lake.project.dataset(node.target), DocumentReader(context, node.source)
     at_once = node.parallel_file_workers * node.parallel_page_workers * max(1, len(node.models))
     session, schema = open_session(node, context, min(at_once, node.concurrency)), document_schema(node, target)
+    question = replace(_question(node, schema), check=partial(check_dates, target, node.rows_from))
 
     def call(file: FileCall) -> Reading:
         texts = reader.page_texts(file)
         with pdfs.open_pdf(file.path) as pdf:
             pages = Pages(pdf, texts, node.page_images)
             replies = side_by_side(
-                lambda number: _read_page(session, file, _question(node, schema), pages, number),
+                lambda number: _read_page(session, file, question, pages, number),
                 pages.numbers,
                 node.parallel_page_workers,
             )
@@ -129,7 +131,7 @@ def _read_page(session: Session, file: FileCall, question: Question, pages: Page
         try:
             return file.once(session.key(own), lambda: session.answer(own, file.cancellation))
         except BadFile as error:
-            raise BadFile(f"page {number}, {model}: {error}") from None
+            raise failure_at(f"page {number}, {model}", error, pages.with_images) from None
 
     return dict(zip(session.models, side_by_side(ask, session.models, len(session.models)), strict=True))
 

@@ -42,7 +42,7 @@ class Extraction:
 
     def _merged(self, place: Place, seen: list[tuple[int, Any]], schema: Any) -> Any:
         schema = schema if isinstance(schema, Mapping) else {}
-        seen = [(page, value) for page, value in seen if _holds_something(value)]
+        seen = [(page, kept) for page, value in seen if _holds_something(kept := _asked_for(value, schema))]
         if not seen:
             return [] if schema.get("type") == "array" else None
         if all(isinstance(value, dict) for _, value in seen):
@@ -75,6 +75,16 @@ def compare(one: Extraction, other: Extraction) -> None:
         if not _same(ours.value, theirs.value):
             ours.other_model = {"model": other.model, "value": theirs.value}
             theirs.other_model = {"model": one.model, "value": ours.value}
+
+
+def _asked_for(value: Any, schema: Any) -> Any:
+    """Without the fields that a model added of its own accord."""
+    if isinstance(value, list) and isinstance(schema, Mapping):
+        return [_asked_for(item, schema.get("items")) for item in value]
+    if not (isinstance(value, dict) and isinstance(schema, Mapping) and "properties" in schema):
+        return value
+    declared, is_open = schema["properties"], schema.keys() & {"additionalProperties", "patternProperties", "allOf"}
+    return {name: _asked_for(item, declared.get(name)) for name, item in value.items() if is_open or name in declared}
 
 
 def _holds_something(value: Any) -> bool:

@@ -8,11 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from amorphic_dagster.errors import shown
+from amorphic_dagster.formats.cells import check_column
+from amorphic_dagster.formats.conventions import Conventions
 from amorphic_dagster.formats.findings import Found
 from amorphic_dagster.nodes.field_merging import Evidence, Extraction, Place, as_text, place_name
 from amorphic_dagster.nodes.file_tasks import Output, text_output
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.extracted_columns import evidence_column
+from amorphic_dagster.spec.extracted_columns import SPELLINGS, evidence_column
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,27 @@ def table_output(
     return Output(pa.table(columns), [*_findings(extraction)])
 
 
+def check_dates(target: Dataset, rows_from: str | None, reply: str) -> None:
+    """So that a date or time which its column cannot read is asked for again, and never kept.
+
+    Numbers and rules are left to the target: asked again, a model would bend what the page says to fit them.
+    """
+    page = json.loads(reply)
+    types = {column.name.lower(): column.sql_type for column in target.columns if column.sql_type.kind in SPELLINGS}
+    conventions = Conventions(".", date_format=target.date_format, timezone=target.timezone)
+    for name, value in (field for part in (page, *(page.get(rows_from) or ())) for field in part.items()):
+        if (kind := types.get(name.lower())) and isinstance(value, str) and value.strip():
+            for cell in check_column(pa.array([value]), kind, conventions).bad:
+                raise ValueError(f"{name}: {shown(value)} {cell.reason}; write it as {SPELLINGS[kind.kind]}")
+
+
 def json_file(extraction: Extraction, source_file: str, pages: int, has_schema: bool, rows_from: str | None) -> Output:
     values = extraction.values
     content = {
         "source_file": source_file,
         "model": extraction.model,
         "pages": pages,
-        **({"fields": values} if has_schema else {"fields": values.get("fields") or {}}),
+        "fields": values if has_schema else values.get("fields") or {},
         **({} if has_schema else {"line_items": values.get("line_items") or []}),
         **({"rows": [row.values for row in rows_of(extraction, rows_from)]} if rows_from else {}),
         "needs_review": any(flagged(extraction)),

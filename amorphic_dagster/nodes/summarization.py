@@ -16,6 +16,7 @@ from amorphic_dagster.services.llm.session import Session
 from amorphic_dagster.services.text_chunks import chunks
 from amorphic_dagster.spec.nodes.llm_documents import SummarizationNode
 
+MOST_FILES_AT_ONCE = 32  # each has threads of its own for its parts
 SMALLEST_PART_BYTES = 500
 USUAL_SUMMARY_TOKENS = 350
 _WHOLE = "Summarise the document."
@@ -36,7 +37,7 @@ def task(node: SummarizationNode, context: NodeContext) -> ModelTask:
         reader,
         lambda file: _Summarizer(node, session, file).summary(reader.text(file)),
         lambda version, summary: {f"{version.name}-summary.txt": text_output(f"{summary}\n")},
-        session.concurrency,
+        min(session.concurrency, MOST_FILES_AT_ONCE),
     )
 
 

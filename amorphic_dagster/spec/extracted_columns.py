@@ -9,7 +9,7 @@ from amorphic_dagster.spec.nodes.llm_documents import ExtractorNode
 
 OF_A_ROW = ("source_file", "needs_review", "flags")
 OF_A_VALUE = ("page", "found_in_text", "disputed")
-_SPELLINGS = {
+SPELLINGS = {
     "date": "YYYY-MM-DD",
     "time": "HH:MM:SS",
     "timetz": "HH:MM:SS+HH:MM",
@@ -45,7 +45,7 @@ def _field(column: Column) -> dict[str, Any]:
         json_type = "boolean" if kind == "boolean" else "string"
     notes = [
         column.description,
-        kind in _SPELLINGS and f"Written as {_SPELLINGS[kind]}.",
+        kind in SPELLINGS and f"Written as {SPELLINGS[kind]}.",
         column.allowed_values and f"One of: {', '.join(column.allowed_values)}.",
     ]
     description = " ".join(str(note) for note in notes if note)

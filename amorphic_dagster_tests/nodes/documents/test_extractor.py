@@ -91,7 +91,7 @@ def test_the_columns_are_the_schema_and_a_bad_document_fails_alone(project, mode
     replies = {
         "good 13.01.2026": '{"day": "2026-01-13", "total": 12345678901234567890.12}',
         "inexact": '{"total": 1.005}',
-        "unrelated": "{}",
+        "unrelated": '{"remark": "not an invoice"}',
     }
     for text in replies:
         project.upload("d.pdfs", f"{text.split()[0]}.pdf", text_pdf([text]))
@@ -100,6 +100,14 @@ def test_the_columns_are_the_schema_and_a_bad_document_fails_alone(project, mode
     assert "1.005" in said and "unrelated.pdf: test-model found none of the fields" in said
     assert project.rows("select * from d.fields") == [("2026-01-13", "12345678901234567890.12", True, "good.pdf")]
     assert list(model.requests[0].schema["properties"]) == ["day", "total"]
+
+
+def test_a_date_that_its_column_cannot_read_is_asked_for_again(project, model):
+    define(project, {"day": "date"}, {"date_format": "%d.%m.%Y"})
+    project.upload("d.pdfs", "a.pdf", text_pdf(["3 April 2026"]))
+    model.answer = lambda asked: {"day": "2026-04-03" if asked.is_repair else "the third of April"}
+    assert run(project)["repairs"] == "1"
+    assert project.column("select day from d.fields") == ["2026-04-03"]
 
 
 def test_a_required_field_is_required_of_the_document_and_a_budget_keeps_the_pages_done(project, model):

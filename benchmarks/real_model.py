@@ -1,8 +1,8 @@
 """Enrichment from end to end on a real server. It shows that the wiring works, and nothing about accuracy.
 
 pip install 'transformers[serving]' torch
-transformers serve HuggingFaceTB/SmolLM2-135M-Instruct --host 127.0.0.1 --port 8000
-python -m benchmarks.real_model http://127.0.0.1:8000/v1 HuggingFaceTB/SmolLM2-135M-Instruct
+transformers serve HuggingFaceTB/SmolLM2-360M-Instruct --host 127.0.0.1 --port 8000
+python -m benchmarks.real_model http://127.0.0.1:8000/v1 HuggingFaceTB/SmolLM2-360M-Instruct
 """
 
 import sys

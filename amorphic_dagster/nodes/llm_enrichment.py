@@ -55,7 +55,7 @@ def estimate(node: LlmNode, context: NodeContext, files: list[Version]) -> Estim
             if row.question and row.key not in known and hash(row.key) not in seen:
                 seen.add(hash(row.key))
                 read += input_tokens(reader.session.request(row.question))
-                written += TOKENS_PER_FIELD * len((row.question.schema or {})["properties"])
+                written += TOKENS_PER_FIELD * len(row.schema["properties"])
     return priced(node, context.lake.project, [Expected(len(seen), read, written)], counted(rows, "row"))
 
 
@@ -169,7 +169,7 @@ class _Enrichment:
         rows = [row for row, has_answer in zip(checkpoint.rows, answered, strict=True) if has_answer]
         if not rows:
             return []
-        answers = [fields_of(str(outcomes[row.number]), row.question and row.question.schema) for row in rows]
+        answers = [fields_of(str(outcomes[row.number]), row.schema) for row in rows]
         content, faults = self.reader.questions.output(checkpoint.values.filter(answered), answers)
         errors |= {rows[place].number: BadFile(fault) for place, fault in faults.items()}
         entries = [

@@ -121,10 +121,10 @@ class RowQuestions:
         return "\n".join(("Each field of your reply is stored in a table's column, and must fit it:", *lines))
 
 
-def fields_of(text: str, schema: Mapping[str, Any] | None) -> Fields:
+def fields_of(text: str, schema: Mapping[str, Any]) -> Fields:
     """A validated reply's fields that the schema names, with every digit of their numbers."""
     answer = json.loads(text, parse_float=Decimal)
-    return {name: answer[name] for name in (schema or {})["properties"] if name in answer}
+    return {name: answer[name] for name in schema["properties"] if name in answer}
 
 
 def _as_cells(fields: Fields) -> dict[str, str | None]:

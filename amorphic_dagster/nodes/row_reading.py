@@ -1,7 +1,7 @@
 """The rows that an enrichment node has to do, one checkpoint's worth at a time."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +31,10 @@ class Row:
     key: str = ""
     # The reply's text or the row's error; None if the node stopped before this row.
     outcome: Future[str | Exception | None] = field(default_factory=Future)
+
+    @property
+    def schema(self) -> Mapping[str, Any]:
+        return (self.question.schema if self.question else None) or {}
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def _answered(checkpoint: Checkpoint) -> Iterator[Tried]:
     for row in checkpoint.rows:
         tried = Tried(checkpoint.version.label, row.number, row.values)
         if isinstance(outcome := row.outcome.result(), str):
-            yield replace(tried, outputs=fields_of(outcome, row.question and row.question.schema))
+            yield replace(tried, outputs=fields_of(outcome, row.schema))
         elif outcome:
             yield replace(tried, error=str(outcome))
 

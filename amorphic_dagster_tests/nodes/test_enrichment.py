@@ -253,3 +253,11 @@ def test_check_refuses(project, server, settings, said):
 def test_check_says_how_to_set_a_model_up(project, server):
     project.settings()
     assert "llm: {backend: openai" in project("check", code=2).text
+
+
+def test_a_timeout_does_not_wait_for_a_stalled_server(project, server):
+    project.settings(llm=server.settings(timeout_seconds=3600))
+    server.answer = lambda asked: server.stall()
+    upload(project, "a")
+    define(project, timeout=0.03)
+    assert "timed out" in project.in_own_process("run", "enrich", code=1).text

@@ -160,3 +160,10 @@ def test_a_server_that_lacks_a_parameter_is_asked_without_it(start, server):
 
     server.answer = answer
     assert start()[1](schema=SCHEMA) == {"n": 3}
+
+
+def test_a_server_that_is_not_running_stops_the_node(start, server):
+    _, ask = start({"retry_seconds": 0})
+    server.__exit__()
+    with pytest.raises(SetupError, match="cannot connect"):
+        ask()

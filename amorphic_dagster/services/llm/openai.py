@@ -41,7 +41,7 @@ class OpenAiServer:
         self.engine = "openai" if settings.temperature is None else f"openai at {settings.temperature}"
         self._settings = settings
         self._url = f"{str(settings.base_url).rstrip('/')}/chat/completions"
-        self._connections = _connections(settings)
+        self._connections, self._address = _connections(settings, self._url)
         # What this server's refusals have taught: servers differ, and none says how beforehand.
         self._length_key = "max_tokens"
         self._takes_schemas = True
@@ -99,7 +99,7 @@ class OpenAiServer:
         try:
             response = self._connections.urlopen(
                 "POST",
-                self._url,
+                self._address,
                 body=json.dumps(body).encode(),
                 headers=headers,
                 redirect=False,
@@ -157,13 +157,14 @@ class OpenAiServer:
         return TransientError(answered) if status >= 500 or status in (408, 409) else Refused(answered)
 
 
-def _connections(settings: Llm) -> urllib3.PoolManager:
-    url = urlsplit(str(settings.base_url))
-    proxy = getproxies().get(url.scheme)
-    if not proxy or settings.is_local or proxy_bypass(url.netloc):
-        return urllib3.PoolManager(maxsize=MOST_AT_ONCE)
+def _connections(settings: Llm, url: str) -> tuple[Any, str]:
+    """With the address as they take it. A pool for one host spares every call the parsing of a whole URL."""
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or settings.is_local or proxy_bypass(parts.netloc):
+        return urllib3.connection_from_url(url, maxsize=MOST_AT_ONCE), parts.path
     login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
-    return urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=MOST_AT_ONCE)
+    return urllib3.ProxyManager(proxy, proxy_headers=login, maxsize=MOST_AT_ONCE), url
 
 
 def _part(part: str | Image) -> dict[str, Any]:

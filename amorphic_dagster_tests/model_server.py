@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = reply.hang_up
 
     def handle(self):
-        with suppress(ConnectionError):  # the client gave up, or was killed
+        with suppress(ConnectionError, json.JSONDecodeError):  # the client gave up, or was killed in mid-request
             super().handle()
 
     def log_message(self, *arguments):

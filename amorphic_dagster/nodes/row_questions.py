@@ -1,7 +1,7 @@
 """What enrichment asks about a row, and how the answers become rows of its target."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -42,7 +42,7 @@ class _Cells:
 
 
 class RowQuestions:
-    def __init__(self, node: LlmNode, source: Dataset, target: Dataset) -> None:
+    def __init__(self, node: LlmNode, source: Dataset, target: Dataset, fill: Callable[[str], str]) -> None:
         self._target = target
         self._columns = {column.name.lower(): column for column in target.table_columns}
         given = {column.name.lower(): column.name for column in source.table_columns}
@@ -53,7 +53,7 @@ class RowQuestions:
         # The last is for rows that meet no condition.
         variants = [(rule.per_record_prompt or node.per_record_prompt, rule.output_schema or usual) for rule in rules]
         self._variants = [
-            ("\n\n".join(filter(None, (node.prompt, prompt, self._column_rules(schema)))), schema)
+            ("\n\n".join(filter(None, (fill(node.prompt), fill(prompt), self._column_rules(schema)))), schema)
             for prompt, schema in (*variants, (node.per_record_prompt, usual))
         ]
         self._asked = {name.lower() for _, schema in self._variants for name in schema["properties"]}

@@ -50,7 +50,7 @@ class RowReader:
         flow = self.lake.project.flow(context.run.workflow, node)
         self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
         self.session = open_session(node, context)
-        self.questions = RowQuestions(node, self.source, self.target)
+        self.questions = RowQuestions(node, self.source, self.target, context.properties.fill)
         self.redoes = node.mode != "cdc" or context.run.full_refresh
         self.current = current_rows(self.lake, self.source)
 

@@ -1,9 +1,11 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import threading
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -182,7 +184,7 @@ def test_a_latest_record_source_is_mirrored(project, server, structured):
 def test_the_first_matching_condition_chooses_prompt_and_schema(project, server):
     project.dataset("help.labelled", TICKET | {"label": "varchar", "price": "decimal(22,2)"})
     rules = [
-        {"Condition": "{{text}} in ['a', 'b'] and {{id}} > 1", "PerRecordPrompt": "First."},
+        {"Condition": "{{text}} in ['a', 'b'] and {{id}} > 1", "PerRecordPrompt": "${turn}."},
         {"Condition": "{{text}} != 'a'", "OutputSchema": {"properties": {"text": {"type": "string"}}}},
     ]
     define(project, prompt="System.", conditional_prompts=rules)
@@ -190,7 +192,7 @@ def test_the_first_matching_condition_chooses_prompt_and_schema(project, server)
         f'{{"label": "{asked.instructions.split()[1]}", "price": 12345678901234567890.25, "id": 9, "text": "new"}}'
     )
     upload(project, "abc")
-    project.run("enrich")
+    project.run("enrich", "-p", "turn=First")
     price = "12345678901234567890.25"
     assert project.rows("from help.labelled order by id") == [
         (1, "a", "Label", price),
@@ -261,3 +263,16 @@ def test_a_timeout_does_not_wait_for_a_stalled_server(project, server):
     upload(project, "a")
     define(project, timeout=0.03)
     assert "timed out" in project.in_own_process("run", "enrich", code=1).text
+
+
+def test_deleting_a_source_for_good_forgets_its_answers_and_failed_rows(project, server):
+    server.answer = lambda asked: {"label": "kestrel" if asked.row["id"] == 1 else "too long: osprey"}
+    upload(project, "ab")
+    project.run("enrich", code=1)
+    project("delete", "help.tickets", "t.csv", "--permanent", "--with-derived", "--yes")
+    assert (project.rows(ROWS), project.rows(FAILED)) == ([], [])
+    with closing(sqlite3.connect(project.root / "lake/ledger.db")) as ledger:
+        assert [ledger.execute(f"select * from {table}").fetchall() for table in ("results", "enriched_rows")] == [
+            [],
+            [],
+        ]

@@ -123,3 +123,9 @@ def test_check_reports_idle_keys_and_taken_names(project):
     project.dataset("d.files", file_type="pdf", enable_ai_services=True)
     project.dataset("d.files_ai", file_type="txt")
     assert "needs the name 'd.files_ai'" in project("check", code=2).text
+
+
+def test_only_the_result_datasets_depend_on_the_analysis(project):
+    project.dataset("d.files", file_type="pdf", enable_ai_services=True)
+    assert project("describe", "d.files", "--json").json["dependents"] == []
+    assert project("describe", "d.files_ai", "--json").json["dependents"] == ["workflow analyse.d.files"]

@@ -1,4 +1,5 @@
 import random
+import threading
 import time
 
 from hypothesis import given
@@ -56,7 +57,15 @@ def test_documents_cross_batches_and_splitting_again_changes_nothing(project, mo
     define(project, batch_pages=3, parallel_workers=2, mode="all")
     upload(project, "a.pdf", "cover", "START", "middle", "END", "START END", "slip", "START", "cut off")
     plain = upload(project, "plain.pdf", "one", "two")
-    model.answer, model.latency = find_boundaries, 0.1
+    overlapped = threading.Event()
+
+    def once_two_are_under_way(asked):
+        if model.at_once > 1:
+            overlapped.set()
+        overlapped.wait(20)
+        return find_boundaries(asked)
+
+    model.answer = once_two_are_under_way
     assert run(project)["document_files"] == "2"
     outputs = live_files(project, "d.parts")
     assert outputs.pop("plain.pdf") == plain

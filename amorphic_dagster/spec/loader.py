@@ -56,6 +56,10 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("models", MlModel),
         loader.origins,
     )
+    for origin in loader.entries("datasources", Model):
+        loader.problems.append(
+            origin.problem((), "this version has no datasources; upload the files, or fetch them in a job")
+        )
     project = with_refreshers(with_analyses(project, loader.problems, loader.notes))
     problems = [*loader.problems, *cross_check(project, loader.broken)]
     return Inspection(project, sorted(set(problems)), sorted(loader.notes))

@@ -47,11 +47,12 @@ def runs(
     project: ProjectOption = None,
 ) -> None:
     """List the latest runs, or show one run's nodes and properties."""
-    from amorphic_dagster.defs.history import RunEntry, list_runs, summary_of
+    from amorphic_dagster.defs.history import RunEntry, list_runs, summary_of, whole_run_id
+    from amorphic_dagster.defs.names import runnable_names
 
     with _open_history(context, project) as (instance, lake):
-        if name and instance.has_run(name):
-            summary = summary_of(instance, lake, name)
+        if name and name not in runnable_names(lake.project) and (run_id := whole_run_id(instance, name)):
+            summary = summary_of(instance, lake, run_id)
             if not as_json:
                 write_table(["property", "value"], summary.properties.items())
                 say("")

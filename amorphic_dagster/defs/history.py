@@ -67,13 +67,23 @@ def list_runs(instance: dg.DagsterInstance, lake: Lake, name: str | None, limit:
     return entries
 
 
+def whole_run_id(instance: dg.DagsterInstance, start: str) -> str | None:
+    """Of the one run whose id starts so."""
+    if instance.has_run(start):
+        return start
+    found = [run_id for run_id in instance.get_run_ids() if start and run_id.startswith(start)]
+    if len(found) > 1:
+        raise UsageError(f"several runs start with '{start}': {listed(found)}")
+    return found[0] if found else None
+
+
 def find_run(instance: dg.DagsterInstance, lake: Lake, id_or_name: str) -> dg.DagsterRun:
-    """The run with this id, or the latest of what has this name."""
+    """The run with this id or the start of it, or the latest of what has this name."""
     if id_or_name in runnable_names(lake.project):
         if not (latest := list_runs(instance, lake, id_or_name, 1)):
             raise UsageError(f"'{id_or_name}' has not run yet")
         id_or_name = latest[0].run_id
-    if (run := instance.get_run_by_id(id_or_name)) is None:
+    if (run := instance.get_run_by_id(whole_run_id(instance, id_or_name) or id_or_name)) is None:
         raise UsageError(f"'{id_or_name}' is not a run; `amorphic runs` lists them")
     return _settled(instance, lake, run)
 

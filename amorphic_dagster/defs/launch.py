@@ -9,7 +9,7 @@ import yaml
 from filelock import FileLock
 
 from amorphic_dagster.defs.brief_log import BRIEF_LOGGER
-from amorphic_dagster.defs.history import RunSummary, summary_of
+from amorphic_dagster.defs.history import RunSummary, summary_of, whole_run_id
 from amorphic_dagster.defs.liveness import LAUNCH_TAG, RESUMES_TAG, is_going
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.resources import default_resources, options_config, options_of
@@ -64,7 +64,7 @@ def launch(project: Project, home: Path, name: str, options: dict[str, Any], res
         config: dict[str, Any] = {}
         reexecution = None
         if resume:
-            last = _last_try(instance, lake, resume, workflow.name)
+            last = _last_try(instance, lake, whole_run_id(instance, resume) or resume, workflow.name)
             config = dict(last.run_config)
             base, tags[RESUMES_TAG] = options_of(last), last.run_id
             # Every step runs, and decides for itself whether its node is repeated.

@@ -4,6 +4,7 @@ What Dagster's config types cannot hold without loss, such as a union or a free-
 """
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -12,7 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import dagster as dg
 from pydantic import BaseModel, ValidationError
 
-from amorphic_dagster.errors import UsageError, shown
+from amorphic_dagster.errors import UsageError, listed, shown
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.parsing import explain
 
@@ -50,6 +51,9 @@ def configured(node: Node, config: Mapping[str, Any]) -> Node:
     }
     if not edits:
         return node
+    for name, value in edits.items():
+        if added := _secrets_named(value) - _secrets_named(values[name]):
+            raise UsageError(f"{name}: only a definition may refer to {listed(sorted(added))}; put it in the workflow")
     try:
         edited = type(node).model_validate({name: getattr(node, name) for name in node.model_fields_set} | edits)
         findings = list(edited.findings())
@@ -58,6 +62,10 @@ def configured(node: Node, config: Mapping[str, Any]) -> Node:
     if findings:
         raise UsageError("; ".join(f"{where[0]}: {message}" if where else message for where, message in findings))
     return edited
+
+
+def _secrets_named(value: Any) -> set[str]:
+    return set(re.findall(r"\$\{(?:env|ssm):[^{}]+\}", json.dumps(value, ensure_ascii=False)))
 
 
 def _editable(node: Node) -> dict[str, _Shape]:

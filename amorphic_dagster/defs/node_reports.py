@@ -32,14 +32,16 @@ def log_outcome(context: dg.OpExecutionContext, outcome: Outcome) -> None:
 
 
 def outcome_metadata(run: Run, place: Place, outcome: Outcome) -> dict[str, Any]:
-    """What the node set, all the run's properties by now, its manifest and the end of its log."""
+    """What the node set, the properties after it, its manifest and the end of its log."""
     with run.lake.ledger.read() as connection:
         outcomes = {found.node: found for found in outcomes_of(connection, [run.id, *run.earlier])}
     metadata: dict[str, Any] = {
         **outcome.properties,
         "status": outcome.status,
         "message": outcome.message,
-        "properties": dg.MetadataValue.json(properties_at(run, place, outcomes.values()).listing()),
+        "properties": dg.MetadataValue.json(
+            properties_at(run, place, outcomes.values()).listing() | outcome.properties
+        ),
     }
     name = place.node.name + MANIFEST_SUFFIX
     # A script can set any property, and what it names is not ours to show.

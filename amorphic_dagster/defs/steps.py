@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 
 import dagster as dg
 
@@ -35,7 +36,7 @@ def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node:
     services = node.services(lake.project)
     parents = earlier_runs(context.instance, context.run)
     repeated = context.instance.get_run_by_id(parents[0]) if parents else None
-    earlier = [run.run_id for run in related_runs(context.instance, context.run) if run.run_id != context.run_id]
+    earlier = [run for run in related_runs(context.instance, context.run) if run.run_id != context.run_id]
     arguments = options.arguments
     if job := lake.project.jobs.get(workflow.name):
         arguments = {name: value for name, value in options.properties.items() if name in job.arguments} | arguments
@@ -46,7 +47,8 @@ def run_of(context: dg.OpExecutionContext, lake: Lake, workflow: Workflow, node:
         launcher=SubprocessLauncher(lake.project.root),
         log=context.log,
         services={name: open_service(getattr(context.resources, name), lake.project, name) for name in services},
-        earlier=earlier,
+        earlier=[run.run_id for run in earlier],
+        unfinished=[run.run_id for run in takewhile(lambda run: not run.is_success, earlier)],
         resuming=repeated is not None and not repeated.is_success,
         properties=options.properties,
         arguments=arguments,

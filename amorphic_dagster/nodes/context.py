@@ -27,6 +27,7 @@ class Run:
     log: logging.Logger
     services: Mapping[str, Any] = field(default_factory=dict)
     earlier: Sequence[str] = ()  # the runs that this one goes on from, the latest first
+    unfinished: Sequence[str] = ()  # those of them since the last that succeeded
     resuming: bool = False  # keep what succeeded in those
     properties: Mapping[str, str] = field(default_factory=dict)
     arguments: Mapping[str, str] = field(default_factory=dict)  # for its jobs, over their own and their nodes'

@@ -1,6 +1,5 @@
 """The `dataflow` node: runs its steps as one query, and commits the rows as a job does."""
 
-from amorphic_dagster.errors import TerminalError
 from amorphic_dagster.formats.typed_rows import save_rows
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.query import run_query
@@ -9,7 +8,6 @@ from amorphic_dagster.nodes.dataflow_query import compile_dataflow
 from amorphic_dagster.nodes.job_commit import JobCommit
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.scripting.exchange import Journal, Read, Write
-from amorphic_dagster.spec.nodes.base import Flow
 from amorphic_dagster.spec.nodes.transforms import DataflowNode
 
 
@@ -26,7 +24,6 @@ def run(node: DataflowNode, context: NodeContext) -> NodeResult:
 
     query = compile_dataflow(project, node, value_of)
     with leases.hold(lake.ledger, str(flow.producer), say_waiting) as lease, lake.scratch() as folder:
-        _refuse_to_double_an_earlier_self(node, context, flow)
         with run_query(lake, query.sql, flow.reads, lambda name: str(query.parameters[name])) as answer:
             count = save_rows(answer.batches(), folder / "rows")
         journal = Journal(
@@ -36,19 +33,3 @@ def run(node: DataflowNode, context: NodeContext) -> NodeResult:
         )
         name = node.name.rpartition("/")[2]
         return JobCommit(context, name, node.write_mode, flow, journal, lease, settings_key(project, node)).commit()
-
-
-def _refuse_to_double_an_earlier_self(node: DataflowNode, context: NodeContext, flow: Flow) -> None:
-    """`overwrite` replaces this node's own output, and a node that was renamed no longer owns it."""
-    target = flow.writes[0]
-    if node.write_mode != "overwrite" or target.update == "reload":
-        return
-    known = {flow.producer, *context.lake.project.producers}
-    for version in context.lake.live(target):
-        if (producer := version.producer) and producer.startswith("node:") and producer not in known:
-            _, workflow, name, source, _ = producer.split(":")
-            raise TerminalError(
-                f"{target.ref} holds {version.label}, which the node '{name}' of '{workflow}' made from {source}. "
-                "That node is no longer defined, so `overwrite` would keep its rows beside the new ones. If this is "
-                f"that node under a new name, give it `id: {name}`; otherwise delete the file"
-            )

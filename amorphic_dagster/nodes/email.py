@@ -19,7 +19,7 @@ from amorphic_dagster.spec.nodes.mail import EmailNode
 
 def run(node: EmailNode, context: NodeContext) -> NodeResult:
     run = context.run
-    whole = fill_mail(node, run.workflow, context.properties)
+    whole = fill_mail(node, context.properties)
     attempts = [run.id, *(run.earlier if run.resuming else ())]
     mail = unsent_part(whole, already_reached(context.lake, attempts, str(context.author.node)))
     if not mail.mailboxes:

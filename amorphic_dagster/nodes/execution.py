@@ -11,13 +11,15 @@ from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_o
 from amorphic_dagster.nodes import joins
 from amorphic_dagster.nodes.attempts import Deadline, run_node
 from amorphic_dagster.nodes.context import Inputs, NodeContext, NodeResult, Run
-from amorphic_dagster.nodes.model_totals import model_totals
 from amorphic_dagster.nodes.properties import Properties
+from amorphic_dagster.nodes.property_sources import outcomes_before, seen_from, set_by
 from amorphic_dagster.nodes.resuming import settings_given, success_to_keep
 from amorphic_dagster.nodes.slots import free_slot, wait_for_slot
-from amorphic_dagster.spec.nesting import Place, places
+from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.nodes.base import MarkerNode, Node
 from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
+from amorphic_dagster.spec.nodes.jobs import EtlJobNode
+from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.workflow import Workflow
 
 STOPPED = "was stopped"
@@ -37,7 +39,7 @@ def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = Non
     names = [sibling.name for sibling in place.levels[0].workflow.nodes]
     history = [o for o in history if o.node in names or o.node.partition("/")[0] in names]
     outcomes = {outcome.node: outcome for outcome in history}
-    context = context_at(run, place, outcomes)
+    context, project = context_at(run, place, outcomes), run.lake.project
     deadlines: list[Deadline] = []
     for level in place.levels:
         if reason := joins.reason_to_skip(level.workflow, level.node, level.of_siblings(outcomes)):
@@ -46,12 +48,13 @@ def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = Non
         if level is not place:
             deadlines += Deadline.of(level.node, _enter(run, level), f"the workflow node {level.path}")
     if isinstance(node, WorkflowNode):
-        return _record(context, _sum_up(place.inside(run.lake.project), outcomes).outcome(context))
+        return _record(context, _sum_up(place.inside(project), outcomes).outcome(context))
     try:
-        node = _with_inherited_retries(place, settings() if settings else node)
+        node = settings() if settings else node
     except AmorphicError as error:
         return _record(context, NodeResult(str(error), status="failure").outcome(context))
-    upstream = _declared(run, place) | _set_by(o for o in outcomes.values() if place.follows(o.node))
+    node = _with_inherited_retries(place, node.with_job_limits(project) if isinstance(node, EtlJobNode) else node)
+    upstream = seen_from(project, place, run.properties, outcomes_before(project, place, outcomes.values())).listing()
     context = replace(context, inputs=Inputs(settings_given(context, node, upstream), upstream))
     if kept := success_to_keep(context, place, history):
         return _record(context, replace(kept, run_id=run.id))
@@ -61,43 +64,36 @@ def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = Non
 def run_properties(
     lake: Lake, workflow: Workflow, run_id: str, launched_with: dict[str, str], outcomes: list[Outcome]
 ) -> Properties:
-    given = (
-        _set_by(outcomes)
-        | model_totals(outcomes)
-        | {
-            "pipeline_execution_id": run_id,
-            "workflow": workflow.name,
-            "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",
-        }
-    )
-    if failures := [outcome for outcome in outcomes if outcome.failed]:
-        given["failed_nodes"] = ", ".join(outcome.node for outcome in failures)
-        given["error"] = "\n".join(f"{outcome.node}: {outcome.message}" for outcome in failures)
-    return Properties(workflow.properties | launched_with, given)
+    """All of them, for the run's summary. A child's value that another replaced is kept as `child/name`."""
+    latest = set_by(in_order := sorted(outcomes, key=lambda outcome: outcome.at))
+    of_children = {
+        f"{child}/{name}": value
+        for outcome in in_order
+        if (child := outcome.node.rpartition("/")[0])
+        for name, value in outcome.properties.items()
+        if value != latest[name]
+    }
+    given = launched_with | latest | of_children | _about_the_run(lake, workflow, run_id, outcomes)
+    return Properties(workflow.properties, given)
 
 
 def properties_at(run: Run, place: Place, outcomes: Iterable[Outcome]) -> Properties:
-    """As a node sees them. What an earlier run did at this node or after it no longer counts."""
-    root = place.levels[0].workflow
-    later = {other.path for other in places(run.lake.project, root) if other.follows(place.path)} if run.earlier else ()
-    standing = [
-        outcome
-        for outcome in outcomes
-        if outcome.run_id == run.id
-        or place.follows(outcome.node)
-        or not (outcome.failed or outcome.node == place.path or outcome.node in later)
-    ]
-    return run_properties(run.lake, root, run.id, _declared(run, place), standing)
+    """As a node sees them: nothing that was set, and no failure, on a branch that does not lead to it."""
+    before = outcomes_before(run.lake.project, place, outcomes)
+    seen = seen_from(run.lake.project, place, run.properties, before)
+    return replace(seen, given={**seen.given, **_about_the_run(run.lake, place.levels[0].workflow, run.id, before)})
 
 
-def _declared(run: Run, place: Place) -> dict[str, str]:
-    """A parent's win over its child's."""
-    inner_first = [level.workflow.properties for level in reversed(place.levels)]
-    return {name: value for source in (*inner_first, run.properties) for name, value in source.items()}
-
-
-def _set_by(outcomes: Iterable[Outcome]) -> dict[str, str]:
-    return {name: value for o in sorted(outcomes, key=lambda o: o.at) for name, value in o.properties.items()}
+def _about_the_run(lake: Lake, workflow: Workflow, run_id: str, outcomes: list[Outcome]) -> dict[str, str]:
+    given = {
+        "pipeline_execution_id": run_id,
+        "workflow": workflow.name,
+        "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",
+    }
+    if failures := [outcome for outcome in outcomes if outcome.failed]:
+        given["failed_nodes"] = ", ".join(outcome.node for outcome in failures)
+        given["error"] = "\n".join(f"{outcome.node}: {outcome.message}" for outcome in failures)
+    return given
 
 
 def context_at(run: Run, place: Place, outcomes: Mapping[str, Outcome]) -> NodeContext:
@@ -139,6 +135,11 @@ def _with_inherited_retries(place: Place, node: Node) -> Node:
 def _work(context: NodeContext, node: Node, deadlines: list[Deadline]) -> NodeResult:
     if isinstance(node, MarkerNode):
         return NodeResult("nothing to do")
+    if isinstance(node, EmailNode) and context.properties.forgiving:
+        deadlines = []  # the timeout may be the very failure that this alert tells of
+    if isinstance(node, EtlJobNode):
+        job = context.lake.project.jobs[node.resource]
+        wait_for_slot(context.run, job, str(context.author.node))
     if deadlines and min(deadlines).at <= time.time():
         return NodeResult(f"not started: {min(deadlines).message}", status="failure")
     ledger, started = context.lake.ledger, NodeResult("", status="started").outcome(context)

@@ -27,6 +27,11 @@ def briefing_for(context: NodeContext, values: JobValues, producer: str, argumen
         parameters=values.parameters(),
         properties=context.properties.values(),
         full_refresh=context.run.full_refresh,
+        references=[
+            name
+            for name, text in context.properties.declared.items()
+            if "${" in text and name not in context.properties.given
+        ],
     )
 
 

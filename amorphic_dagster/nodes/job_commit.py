@@ -19,6 +19,8 @@ from amorphic_dagster.lake.notices import mail_rejections
 from amorphic_dagster.lake.staging import Stager, unless_all_set_aside, unloaded
 from amorphic_dagster.nodes import job_outputs
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
+from amorphic_dagster.nodes.renames import refuse_doubling_an_earlier_self
+from amorphic_dagster.nodes.resuming import output_to_redo
 from amorphic_dagster.scripting.exchange import Journal, Write
 from amorphic_dagster.scripting.increments import refuse_corrected_input
 from amorphic_dagster.spec.dataset import Dataset
@@ -65,6 +67,10 @@ class JobCommit:
     def commit(self, also: Callable[[Commit], None] = lambda _: None) -> NodeResult:
         """`also` joins the transaction."""
         effects = {target.key: effect for target in self.flow.writes if (effect := self._effect(target))}
+        for key, effect in effects.items():
+            if effect is Effect.REPLACE_OWN or (effect is Effect.ADD and self._reading is Reading.NEW):
+                increments = [read.dataset for read in self.journal.reads if read.new_only]
+                refuse_doubling_an_earlier_self(self.context.lake, self._producer, self._datasets[key], increments)
         # An empty increment would wake every sensor downstream for nothing.
         writes = [write for write in self.journal.writes if write.rows != 0 or effects[write.dataset] is not Effect.ADD]
         staged = [self._stage(write, number) for number, write in enumerate(writes, 1)]
@@ -160,8 +166,9 @@ class JobCommit:
         for key in {item.version.dataset for item in rejected}:
             if failure := mail_rejections(self.context.lake, self._datasets[key]):
                 self.context.run.log.warning(failure)
-        reasons = (f"{item.version.dataset}: {item.version.error}" for item in rejected)
-        return TerminalError(f"nothing was committed, because a write was rejected by {listed(reasons, 5, '; ')}")
+        reasons = listed((f"{item.version.dataset}: {item.version.error}" for item in rejected), 5, "; ")
+        hint = ". Round the values before writing them, or widen the column" * ("more decimal places" in reasons)
+        return TerminalError(f"nothing was committed, because a write was rejected by {reasons}{hint}")
 
     def _refuse_replacing_with_pending(self, staged: list[Staged], effects: dict[str, Effect]) -> None:
         """A file that only adds can wait for its scan. Good output must not make way for one that may never load."""
@@ -207,6 +214,8 @@ class JobCommit:
     def _make_room(self, commit: Commit, target: str, effect: Effect) -> None:
         commit.retire(job_outputs.made_good(commit.connection, self._producer, target, effect is not Effect.ADD))
         if effect is Effect.ADD:
+            if self._reading is Reading.ALL:
+                commit.retire(v for v in output_to_redo(commit.connection, self.context) if v.dataset == target)
             return
         own = job_outputs.own_output(commit.connection, self._producer, target)
         commit.retire(version for version in own if version.status == "pending" or effect is Effect.REPLACE_OWN)

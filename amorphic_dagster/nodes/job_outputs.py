@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.database import upsert
 from amorphic_dagster.lake.ledger.files import Retirement, Version
-from amorphic_dagster.lake.ledger.schema import derivations, versions
+from amorphic_dagster.lake.ledger.schema import changes, derivations, versions
 
 
 def _own(producer: str, target: str) -> sa.ColumnElement[bool]:
@@ -19,6 +19,11 @@ def _own(producer: str, target: str) -> sa.ColumnElement[bool]:
 
 def own_output(connection: sa.Connection, producer: str, target: str) -> list[Version]:
     return files.select_versions(connection, _own(producer, target))
+
+
+def producers_in(connection: sa.Connection, target: str) -> set[str]:
+    live = sa.select(versions.c.producer).filter_by(dataset=target, status="completed")
+    return set(filter(None, connection.scalars(live.distinct())))
 
 
 def made_from_replaced(connection: sa.Connection, producer: str, target: str, ignoring: list[str]) -> list[Version]:
@@ -37,6 +42,22 @@ def retired_inputs(connection: sa.Connection, producer: str, target: str, *reaso
     outputs = sa.select(versions.c.id).where(_own(producer, target)).correlate(None)
     inputs = sa.select(derivations.c.input_id).where(derivations.c.output_id.in_(outputs))
     return files.select_versions(connection, versions.c.id.in_(inputs), versions.c.retired.in_(reasons))
+
+
+def gone_with_input(connection: sa.Connection, producer: str, target: str) -> dict[str, Version]:
+    """Output that is in the trash, by the id of its input, where that has been in the trash too."""
+    gone = ("deleted", "expired")
+    was_gone = sa.exists().where(changes.c.version_id == derivations.c.input_id, changes.c.kind.in_(gone))
+    links = sa.select(derivations.c.output_id, derivations.c.input_id).where(
+        versions.c.id == derivations.c.output_id,
+        versions.c.producer == producer,
+        versions.c.dataset == target,
+        versions.c.retired.in_(gone),
+        ~versions.c.purged,
+        was_gone,
+    )
+    inputs = {link.output_id: link.input_id for link in connection.execute(links)}
+    return {inputs[output.id]: output for output in files.by_ids(connection, inputs)}
 
 
 def made_good(connection: sa.Connection, producer: str, target: str, replaces_all: bool) -> list[Version]:

@@ -8,6 +8,7 @@ from itertools import chain, product
 from amorphic_dagster.errors import SetupError, TerminalError
 from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.properties import SHORTEST_SECRET
+from amorphic_dagster.nodes.property_sources import split_launch
 from amorphic_dagster.services.remote_jobs.parameter_store import ParameterStore
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
@@ -27,8 +28,14 @@ class JobValues:
     _secure: dict[str, str] = field(default_factory=dict, repr=False)  # SSM's secrets, by name
 
     def arguments(self, node: EtlJobNode) -> dict[str, str]:
-        for_this_run = {name.lstrip("-"): value for name, value in self.context.run.arguments.items()}
-        return self.filled(self.job.arguments | node.arguments | for_this_run)
+        run = self.context.run
+        root = run.caller.levels[0].workflow if run.caller else run.workflow
+        scheduled, typed = (
+            {name.lstrip("-"): value for name, value in part.items()}
+            for part in split_launch(run.lake.project, root.name, run.arguments)
+        )
+        defined = self.job.arguments | node.arguments | scheduled
+        return self.filled({name: text for name, text in defined.items() if name not in typed}) | typed
 
     def parameters(self) -> dict[str, str]:
         # The two buckets are answered in the script's process.

@@ -10,16 +10,14 @@ from amorphic_dagster.services.mail.messages import Mail
 from amorphic_dagster.spec.addresses import parse_addresses
 from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.templates import fill
-from amorphic_dagster.spec.workflow import Workflow
 
 
-def fill_mail(node: EmailNode, workflow: Workflow, properties: Properties) -> Mail:
+def fill_mail(node: EmailNode, properties: Properties) -> Mail:
     def template(field: str) -> str:
-        """A field that is just a property's name reads it. Only the workflow's own value is a template in turn."""
+        """A field that is just a property's name reads it. Only a definition's value is a template in turn."""
         if field not in properties:
             return field
-        is_own = field not in properties.given and properties.listing()[field] == workflow.properties.get(field)
-        return workflow.properties[field] if is_own else f"${{{field}}}"
+        return f"${{{field}}}" if field in properties.given else properties.declared[field]
 
     def in_html(name: str) -> str:
         return properties.get(name) if name in node.html_properties else html.escape(properties.get(name))

@@ -15,8 +15,8 @@ SHORTEST_SECRET = 4
 
 @dataclass(frozen=True)
 class Properties:
-    declared: Mapping[str, str]  # from definitions and the launch; these may refer to the environment
-    given: Mapping[str, str]  # from the run and its nodes; always plain text
+    declared: Mapping[str, str]  # from definitions; only these may refer to the environment
+    given: Mapping[str, str]  # from the launch, the run and its nodes; always plain text
     forgiving: bool = False  # behind a failure edge, where an alert matters more than a gap in it
     read: set[str] = field(default_factory=set)  # the names asked for so far
     _secrets: dict[str, str] = field(default_factory=dict)  # from each value to what is shown in its place

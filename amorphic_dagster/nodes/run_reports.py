@@ -1,20 +1,25 @@
 """The mail that a schedule's run owes once it has ended: alerts that it never sent, and the schedule's notice."""
 
+import html
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of
 from amorphic_dagster.nodes.email import already_reached, unsent_part
 from amorphic_dagster.nodes.mail_text import fill_mail, with_note
-from amorphic_dagster.nodes.properties import Properties
+from amorphic_dagster.nodes.property_sources import outcomes_before, seen_from
 from amorphic_dagster.services.mail.messages import Mail
+from amorphic_dagster.spec.cross_checks.child_workflows import MOST_NODES
 from amorphic_dagster.spec.nesting import Place, places
+from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.schedule import Schedule, runnables
+from amorphic_dagster.spec.workflow import Workflow
 
 
 def mails_owed(
@@ -32,7 +37,8 @@ def mails_owed(
     if not mailers and not (schedule.notify_on_failure if failure else schedule.notify_on_success):
         return {}
     url = f"{project.settings.ui_url.rstrip('/')}/runs/{run_ids[0]}"
-    report = _Report(schedule, nodes, properties, failure, {"pipeline_execution_id": run_ids[0], "run_url": url})
+    identity = {"pipeline_execution_id": run_ids[0], "run_url": url}
+    report = _Report(project, schedule, nodes, properties, failure, identity)
     try:
         with open_lake() as lake:
             with lake.ledger.read() as connection:
@@ -44,14 +50,24 @@ def mails_owed(
 
 
 def mails_for_no_run(project: Project, schedule: Schedule, reason: str, log: logging.Logger) -> dict[str, Mail]:
-    """The definitions may be broken, so the workflow may be missing, and its children are left alone."""
-    workflows = [project.workflow_for(schedule.run)] if schedule.run in runnables(project) else []
-    nodes = [Place(workflow, node) for workflow in workflows for node in workflow.nodes]
-    return _Report(schedule, nodes, schedule.properties, f"It could not start: {reason}").mails(log)
+    """The definitions may be broken, so the workflow may be missing."""
+    found = _loadable(project, project.workflow_for(schedule.run)) if schedule.run in runnables(project) else ()
+    nodes = list(islice(found, MOST_NODES))
+    return _Report(project, schedule, nodes, schedule.properties, f"It could not start: {reason}").mails(log)
+
+
+def _loadable(project: Project, workflow: Workflow, caller: Place | None = None) -> Iterator[Place]:
+    """As `places`, but passing over a child that is missing or runs itself."""
+    for node in workflow.nodes:
+        yield (place := Place(workflow, node, caller))
+        child = project.workflows.get(node.resource) if isinstance(node, WorkflowNode) else None
+        if child and not any(level.workflow is child for level in place.levels):
+            yield from _loadable(project, child, place)
 
 
 @dataclass
 class _Report:
+    project: Project
     schedule: Schedule
     nodes: list[Place]
     launched_with: Mapping[str, str]
@@ -102,7 +118,7 @@ class _Report:
         names = [outcome.node for outcome in failed] or stopped_at
         return {"failed_nodes": ", ".join(names), "error": "\n".join(errors)}
 
-    def _notice(self) -> Mail:
+    def _notice(self, with_error: bool = True) -> Mail:
         schedule, ending = self.schedule, "failed" if self.failure else "succeeded"
         statuses = (
             f"{path}: {'did not finish' if self._is_undecided(path) else self.outcomes[path].status}"
@@ -110,7 +126,7 @@ class _Report:
         )
         paragraphs = (
             f"The run of {schedule.run} for the schedule {schedule.name} {ending}.",
-            self.failure and self._failure_properties()["error"],
+            self._failure_properties()["error"] if self.failure and with_error else None,
             "\n".join(statuses),
             self.identity.get("run_url"),
         )
@@ -118,12 +134,13 @@ class _Report:
         return Mail(to, f"Schedule {schedule.name} {ending}", "\n\n".join(filter(None, paragraphs)))
 
     def _alert(self, place: Place, node: EmailNode, notice: Mail) -> Mail:
-        sources = (*(level.workflow.properties for level in reversed(place.levels)), self.launched_with)
-        declared = {name: value for source in sources for name, value in source.items()}
-        given = {name: value for outcome in self.outcomes.values() for name, value in outcome.properties.items()}
-        given |= {"workflow": self.schedule.run} | self.identity | self._failure_properties()
-        mail = fill_mail(node, place.workflow, Properties(declared, given, forgiving=True))
+        # With no outcome the graph is not walked, as it may be what is broken.
+        before = outcomes_before(self.project, place, self.outcomes.values()) if self.outcomes else []
+        seen = seen_from(self.project, place, self.launched_with, before)
+        about = {"workflow": self.schedule.run} | self.identity | self._failure_properties()
+        mail = fill_mail(node, replace(seen, given={**seen.given, **about}, forgiving=True))
         if any(edge.kind == "failure" for edge in place.workflow.edges_into(node.name)):
-            return with_note(mail, notice.body)
+            has_error = about["error"] in (html.unescape(mail.body) if mail.is_html else mail.body)
+            return with_note(mail, self._notice(with_error=not has_error).body)
         # Its own words may tell of a repair that never ran.
         return replace(notice, to=mail.to, cc=mail.cc, bcc=mail.bcc)

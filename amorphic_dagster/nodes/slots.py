@@ -7,15 +7,16 @@ import sqlalchemy as sa
 from amorphic_dagster.errors import listed
 from amorphic_dagster.lake.ledger.schema import slots
 from amorphic_dagster.nodes.context import Run
+from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.workflow import Workflow
 
 POLL_SECONDS = 0.5
 
 
-def wait_for_slot(run: Run, workflow: Workflow, caller: str = "") -> None:
+def wait_for_slot(run: Run, workflow: Workflow | Job, caller: str = "") -> None:
     """Join the queue, unless another step of this run has, and return once few enough are ahead.
 
-    `caller` is the node that runs `workflow` as a child. A run that has ended or died loses its place.
+    `caller` is the node that runs it as a child or a job. A run that has ended or died loses its place.
     """
     if workflow.max_concurrent_runs is None:
         return

@@ -49,6 +49,7 @@ class Briefing:
     parameters: dict[str, str]
     properties: dict[str, str]
     full_refresh: bool
+    references: list[str] = field(default_factory=list)  # the properties whose definitions hold a `${...}`
     spark: SparkSetup | None = None
     # The lake, for a script that can reach it.
     project: str | None = None

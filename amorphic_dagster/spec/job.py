@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from amorphic_dagster.spec.job_settings import GlueOptions, SparkOptions
-from amorphic_dagster.spec.model import Model, Name, OneOrMany, Texts, choice
+from amorphic_dagster.spec.model import Minutes, Model, Name, OneOrMany, Texts, choice
 from amorphic_dagster.spec.problems import Finding
 
 if TYPE_CHECKING:
@@ -53,10 +53,12 @@ class Job(Model):
         "ETLJobType": "type",
         "DefaultArguments": "arguments",
         "ParameterAccess": "parameters",
+        "MaxRetries": "retries",
     }
     NO_EFFECT = ("JobBookmarkOption", "MaxCapacity", "NetworkConfiguration")
 
     name: Name
+    id: Name | None = None
     type: Annotated[JobType, choice(JobType, pythonshell="python", pyspark="spark")]
     script: str = ""
     description: str = ""
@@ -71,6 +73,9 @@ class Job(Model):
     shared_libraries: Texts = ()
     spark: SparkOptions | None = None
     glue: GlueOptions | None = None
+    timeout: Minutes | None = None
+    retries: int = Field(default=0, ge=0, le=100)
+    max_concurrent_runs: int | None = Field(default=None, ge=1)
 
     @classmethod
     def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -87,6 +92,10 @@ class Job(Model):
         for key in ("spark", "glue"):
             if getattr(self, key) and self.type != key:
                 yield (key,), f"this only applies with `type: {key}`"
+
+    def producer(self, node_id: str | None = None) -> str:
+        """The name under which the ledger keeps its progress and output, however it is started."""
+        return ":".join(filter(None, ("job", self.id or self.name, node_id)))
 
     def sources(self, project: "Project") -> tuple["Dataset", ...]:
         named = _found(project, self.reads + self.dataset_access.read_only)
@@ -132,8 +141,3 @@ def _without_views(datasets: list["Dataset"]) -> list["Dataset"]:
 
 def _once(datasets: list["Dataset"]) -> tuple["Dataset", ...]:
     return tuple({dataset.key: dataset for dataset in datasets}.values())
-
-
-def job_producer(job: str, node_id: str | None = None) -> str:
-    """The name under which the ledger keeps a job's progress and output, however the job is started."""
-    return f"job:{job}:{node_id}" if node_id else f"job:{job}"

@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_snake
 
 from amorphic_dagster.errors import suggest
 
@@ -32,6 +33,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     # Amorphic's keys where they differ from ours by more than case. Subclasses add to their parents'.
+    # Each is also accepted in snake_case, as is each that has no effect.
     ALIASES: ClassVar[Mapping[str, str]] = {}
     # Amorphic's keys that are accepted and change nothing here; `check` lists them.
     NO_EFFECT: ClassVar[tuple[str, ...]] = ()
@@ -44,6 +46,7 @@ class Model(BaseModel):
         for ancestor in reversed(cls.__mro__):
             known |= dict.fromkeys(vars(ancestor).get("NO_EFFECT", ()))
             known |= vars(ancestor).get("ALIASES", {})
+        known = {to_snake(key): name for key, name in known.items() if key[0].isupper()} | known
         return known | {key: name for name in cls.model_fields for key in (name, name.title().replace("_", ""))}
 
     @classmethod
@@ -89,6 +92,15 @@ def matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _minutes(value: Any) -> Any:
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"'{value}' is not a number; the unit is minutes, so 30 seconds is 0.5") from None
+
+
+LONGEST_TIMEOUT = 365 * 24 * 60
+Minutes = Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT), BeforeValidator(_minutes)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Texts = Annotated[tuple[str, ...], OneOrMany]
 Name = Annotated[

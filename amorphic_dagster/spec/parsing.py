@@ -128,7 +128,8 @@ def explain(model: type[Model], error: ValidationError) -> Iterator[Finding]:
     details = error.errors()
     for detail in details:
         # A list whose items are wrong is also reported as too short.
-        if detail["type"] != "too_short" or not any(other["loc"][:-1] == detail["loc"] for other in details):
+        inside = (other for other in details if other["loc"][:-1][: len(detail["loc"])] == detail["loc"])
+        if detail["type"] != "too_short" or not any(inside):
             yield detail["loc"], _message(model, detail)
 
 

@@ -55,11 +55,10 @@ class Schedule(Model):
         "ScheduleName": "name",
         "ScheduleExpression": "expression",
         "Resource": "run",
-        "schedule_name": "name",
-        "schedule_expression": "expression",
+        "ExecutionProperties": "properties",
     }
     # `run` and the trigger's key say these.
-    NO_EFFECT: ClassVar[tuple[str, ...]] = ("JobType", "ScheduleType", "job_type", "schedule_type")
+    NO_EFFECT: ClassVar[tuple[str, ...]] = ("JobType", "ScheduleType")
 
     name: Name
     run: Resource

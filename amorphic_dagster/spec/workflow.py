@@ -31,7 +31,11 @@ class Edge:
 
 
 class Workflow(Model):
-    ALIASES: ClassVar[Mapping[str, str]] = {"WorkflowName": "name", "DefaultExecutionProperties": "properties"}
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "WorkflowName": "name",
+        "DefaultExecutionProperties": "properties",
+        "ExecutionProperties": "properties",
+    }
 
     name: Name
     description: str = ""

@@ -93,3 +93,62 @@ def test_a_child_is_a_nested_graph_however_often_it_is_used(project):
     assert [type(node.definition) for node in nodes] == [dg.GraphDefinition] * 2
     project.run("outer")
     assert subjects(project) == ["b", "b", "workflow_result", "workflow_result"]
+
+
+def job(name, **fields):
+    return {"name": name, "type": "etl_job", "resource": name, **fields}
+
+
+def test_a_node_sees_only_what_leads_to_it_and_the_nearest_wins(project):
+    project.python_job("set", "job.properties['who'] = job.arguments['who']")
+    project.workflow("a", job("set", arguments={"who": "a"}), mail("m", "a: ${who}"), graph={"set": {"success": "m"}})
+    project.workflow("b", mail("m", "b: ${who}"), properties={"who": "default"})
+    project.workflow("c", job("set", arguments={"who": "c"}))
+    nodes = child("a"), child("b"), child("c"), mail("between"), mail("end", "end: ${who}")
+    graph = {"a": {"success": "end"}, "c": {"success": "between"}, "between": {"success": "end"}}
+    project.workflow("p", *nodes, graph=graph, max_parallel_nodes=1)
+    kept = project.run("p")["properties"]
+    assert subjects(project) == ["a: a", "b: default", "between", "end: a"]
+    assert {kept["who"], kept.get("a/who") or kept["c/who"]} == {"a", "c"}
+
+
+def test_an_alert_does_not_tell_of_a_sibling_s_failure(project):
+    project.workflow("c", mail("m", to="${to}"), mail("alert", "${failed_nodes}"), graph={"m": {"failure": "alert"}})
+    project.workflow("p", child("x", "c"), child("y", "c"))
+    project.run("p", code=1)
+    assert subjects(project) == ["x/m", "y/m"]
+
+
+def test_a_parent_s_template_is_filled_in_a_child(project):
+    project.workflow("c", mail("m", "email_subject"), properties={"email_subject": "child"})
+    project.workflow("p", child("c"), properties={"email_subject": "run ${pipeline_execution_id}"})
+    run_id = project.run("p")["run_id"]
+    assert subjects(project) == [f"run {run_id}"]
+
+
+PUT_BACK = """
+import boto3
+glue, run = boto3.client("glue", region_name="us-east-1"), {"Name": "c", "RunId": job.run_id}
+properties = glue.get_workflow_run_properties(**run)["RunProperties"]
+properties["put"] = "0"
+glue.put_workflow_run_properties(**run, RunProperties=properties)
+job.properties["count"] = "0"
+"""
+
+
+def test_a_property_set_to_its_default_is_set_and_one_only_put_back_is_not(project):
+    project.python_job("count", PUT_BACK)
+    project.workflow("c", job("count"), properties={"count": "0", "put": "0", "own": "c"})
+    project.workflow("next", mail("m", "${count} ${put} ${own}"), properties={"own": "next"})
+    project.workflow("p", child("c"), child("next"), graph={"c": {"success": "next"}})
+    project.run("p")
+    assert subjects(project) == ["0 0 next"]
+
+
+def test_the_timeout_of_a_child_lets_its_alert_go(project):
+    project.python_job("slow", "import time; time.sleep(60)")
+    project.workflow("c", job("slow"), mail("alert", "${error}"), graph={"slow": {"failure": "alert"}})
+    project.workflow("p", child("c", timeout=0.005))
+    project.run("p", code=1)
+    [subject] = subjects(project)
+    assert "the workflow node c timed out" in subject

@@ -99,3 +99,43 @@ def test_files_uploaded_since_wait_for_the_next_run(project):
     project.upload("d.source", "b.csv", "n\n2\n")
     project.run("w", "--resume", first, *MENDED)
     assert project.column("select n from d.copy") == [1]
+
+
+@pytest.mark.parametrize("update", ["append", "latest_record"])
+def test_output_that_a_later_run_replaced_is_made_again_and_nothing_is_appended_twice(project, update):
+    keys = {"record_keys": ["k"], "latest_record_indicator": "k"} if update == "latest_record" else {}
+    project.dataset("d.year", {"k": "integer", "year": "varchar"}, update=update, **keys)
+    project.dataset("d.copy", {"year": "varchar"})
+    mode = {} if keys else {"write_mode": "overwrite"}
+    project.sql_job("year", "select 1 as k, $year as year", writes=["d.year"], **mode)
+    project.sql_job("copy", "select year from d.year", reads=["d.year"], writes=["d.copy"], write_mode="append")
+    nodes = [{"name": name, "type": "etl_job", "resource": name} for name in ("year", "copy")]
+    project.workflow("w", *nodes, LAST, graph={"year": {"success": ["copy"]}, "copy": {"success": ["last"]}})
+    first = project.run("w", "-p", "year=2025", code=1)["run_id"]
+    project.run("w", "-p", "year=2026", *MENDED)
+    project.run("w", "--resume", first[:8], *MENDED)
+    assert project.column("select year from d.year") == ["2025"]
+    assert project.column("select year from d.copy order by 1") == ["2025", "2026"]
+
+
+def test_an_edited_script_or_a_corrected_input_is_worked_again_in_place_of_the_earlier_try(project):
+    for name in ("source", "out", "copy"):
+        project.dataset(f"d.{name}", {"n": "integer"})
+    project.sql_job("j", "select n * 100 as n from d.source", reads=["d.source"], writes=["d.out"], write_mode="append")
+    project.workflow(
+        "w",
+        {"name": "j", "type": "etl_job", "resource": "j"},
+        {"name": "copy", "type": "copy_dataset", "source": "d.source", "target": "d.copy"},
+        LAST | {"name": "told", "to": "a@example.com", "subject": "told"},
+        LAST,
+        graph={"j": {"success": "copy"}, "copy": {"success": "told"}, "told": {"success": "last"}},
+    )
+    project.upload("d.source", "a.csv", "n\n1\n")
+    first = project.run("w", code=1)["run_id"]
+    project.write("jobs/j.sql", "select n * 10 as n from d.source")
+    project.run("w", "--resume", first, code=1)
+    assert project.column("select n from d.out") == [10]
+    project.upload("d.source", "a.csv", "n\n2\n", "--replace")
+    project.run("w", "--resume", first, *MENDED)
+    assert (project.column("select n from d.out"), project.column("select n from d.copy")) == ([20], [2])
+    assert subjects(project) == ["last", "told"]

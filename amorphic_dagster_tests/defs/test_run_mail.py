@@ -100,3 +100,13 @@ def test_the_alert_of_a_child_workflow_is_sent_with_its_parents_properties(proje
     daemon.tick("run_mail")
     (mail,) = project.mails()
     assert (mail["To"], "Its process was killed." in mail.get_content()) == ("parents@example.com", True)
+
+
+def test_a_parent_that_cannot_start_sends_its_child_s_alert_with_the_cause_once(project):
+    work = {"name": "work", "type": "start_node"}
+    project.workflow("w", work, ALERT | {"to": "a@x.com", "body": "${error}"}, graph={"work": {"failure": ["alert"]}})
+    project.workflow("parent", *({"name": n, "type": "workflow", "resource": n} for n in ("w", "parent", "absent")))
+    project.define("schedules", "s", run="parent")
+    project("run", "s", code=2)
+    (mail,) = project.mails()
+    assert (mail["To"], mail.get_content().count("'absent' is not a workflow")) == ("a@x.com", 1)

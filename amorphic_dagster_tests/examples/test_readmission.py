@@ -17,7 +17,11 @@ from amorphic_dagster_tests.workspace import Workspace
 
 
 class Inbox(list):
+    is_down = False
+
     async def handle_DATA(self, server, session, envelope):
+        if self.is_down:
+            return "554 Not now"
         self.append(envelope)
         return "250 OK"
 
@@ -51,6 +55,10 @@ def test_the_wards_with_patients_at_risk_get_one_mail(tmp_path, server):
 
     project("upload", "clinic.wards", tmp_path / "incoming/wards.csv")
     project("upload", "clinic.discharges", tmp_path / "incoming/discharges")
+    # The first mail fails, and the next run, an ordinary one, makes up for it.
+    server.handler.is_down = True
+    assert project.run("readmissions", code=1)["nodes"]["notify"] == "failure"
+    server.handler.is_down = False
     project.run("readmissions")
     assert dict(project.rows("select patient_id, risk from clinic.risks")) == pytest.approx(
         {stay["patient_id"]: risk(stay, model) for stay in stays}

@@ -116,3 +116,23 @@ def test_another_file_type_gets_the_rows(project):
     project.run("w")
     assert project.statuses("d.target") == [("in/a.parquet", "completed")]
     assert project.rows("from d.target") == [(1, "007", "2026-03-04")]
+
+
+def test_the_copy_of_a_deleted_file_is_deleted_and_comes_back_with_it(project):
+    for name in "abc":
+        project.dataset(f"s.{name}", {"n": "integer"})
+    project.python_job("new", "job.write('s.c', job.read('s.b', new_only=True))", reads=["s.b"], writes=["s.c"])
+    copy = {"name": "copy", "type": "copy_dataset", "source": "s.a", "target": "s.b", "write_mode": "overwrite"}
+    project.workflow(
+        "p", copy, {"name": "new", "type": "etl_job", "resource": "new"}, graph={"copy": {"success": "new"}}
+    )
+    for number in (1, 2):
+        project.upload("s.a", f"{number}.csv", f"n\n{number}\n")
+    project.run("p")
+    project("delete", "s.a", "1.csv", "--yes")
+    project.run("p")
+    assert project.column("select n from s.b") == [2]
+    assert "--yes" in project.run("new", "--full-refresh", code=1)["properties"]["error"]
+    project("restore", "s.a", "1.csv")
+    project.run("p")
+    assert project.column("select n from s.b order by 1") == project.column("select n from s.c order by 1") == [1, 2]

@@ -144,3 +144,20 @@ def test_no_process_outlives_its_job_even_if_it_detaches(project, ending):
     else:
         project.run("w", code=int(ending == "timeout"))
     assert not psutil.pid_exists(int((project.root / "pid").read_text()))
+
+
+def test_write_csv_data_drops_binary_noise_and_nothing_else(project):
+    project.dataset("s.out", {"amount": "decimal(18,2)", "raw": "double"})
+    script = """
+        from amorphicutils.python.write import Write
+        values = [1.1 * float(job.arguments["by"]), 12345678901234.56, None]
+        Write("x").write_csv_data(pd.DataFrame({"amount": values, "raw": values}), "s", "out")
+    """
+    project.python_job("j", script, writes=["s.out"])
+    project.run("j", "-a", "by=3")
+    assert project.rows("select amount::varchar, raw from s.out order by raw") == [
+        ("3.30", 1.1 * 3),
+        ("12345678901234.56", 12345678901234.56),
+        (None, None),
+    ]
+    assert "Round the values" in project.run("j", "-a", "by=0.33", code=1)["properties"]["error"]

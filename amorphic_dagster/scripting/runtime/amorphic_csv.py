@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -15,6 +17,7 @@ from amorphic_dagster.scripting.exchange import Declared
 from amorphic_dagster.scripting.runtime.context import job_context
 
 FLOAT_DIGITS = 15  # any decimal this short comes back from a float as it was
+_EXACT_TYPE = re.compile(r"smallint|integer|bigint|decimal\(\d+, ?(?P<scale>\d+)\)")
 _EXACT_NUMBERS = {pa.int64(): (r"^(0|-?[1-9]\d*)$", 18), pa.float64(): (r"^-?(0|[1-9]\d*)(\.\d+)?$", FLOAT_DIGITS)}
 
 
@@ -59,13 +62,27 @@ def read_spark(reference: str, header: bool | None, schema: Any, delimiter: str 
 
 def write(frame: Any, reference: str, full_reload: bool | None) -> None:
     job = job_context()
-    names = list(job.declared(reference, "writes").columns)
+    columns = job.declared(reference, "writes").columns
+    names = list(columns)
     labels = list(getattr(frame, "columns", ()))
     if names and labels == list(range(len(names))):
         frame = frame.set_axis(names, axis=1)
     elif names and labels == [f"_c{number}" for number in range(len(names))]:
         frame = frame.toDF(*names)
-    job.write(reference, frame, hold=full_reload is False)
+    job.write_adjusted(reference, frame, full_reload is False, partial(_without_binary_noise, columns))
+
+
+def _without_binary_noise(columns: dict[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
+    """1.10 * 3 is 3.3000000000000003 as a float. A column of exact numbers takes it as 3.3."""
+    types = {name.lower(): _EXACT_TYPE.fullmatch(kind) for name, kind in columns.items()}
+    for position, field in enumerate(batch.schema):
+        if field.type == pa.float64() and (exact := types.get(field.name.lower())):
+            # Beyond this, the digits dropped would be ones that the column holds.
+            limit = 10 ** (FLOAT_DIGITS - int(exact["scale"] or 0))
+            values = batch.column(position).to_pylist()
+            values = [float(f"{v:.{FLOAT_DIGITS}g}") if v and abs(v) < limit else v for v in values]
+            batch = batch.set_column(position, field, pa.array(values, field.type))
+    return batch
 
 
 def _schema_names(schema: Any) -> list[str]:

@@ -41,16 +41,38 @@ def _get_parameters(request: Reply) -> Reply | None:
     return {"Parameters": [_parameter(name) for name in request["Names"]], "InvalidParameters": []}
 
 
+_assigned: set[str] = set()
+
+
+class _Handed(dict[str, str]):
+    """The properties as a script gets them. It notes which the script sets, as a value alone may not show that."""
+
+    def __setitem__(self, name: str, value: str) -> None:
+        _assigned.add(name)
+        super().__setitem__(name, value)
+
+    def update(self, *others: Any, **named: str) -> None:
+        for name, value in dict(*others, **named).items():
+            self[name] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # for Spark's executors
+
+
 def _get_run_properties(request: Reply) -> Reply | None:
     job = job_context()
-    return {"RunProperties": dict(job.properties)} if request["RunId"] == job.run_id else None
+    return {"RunProperties": _Handed(job.properties)} if request["RunId"] == job.run_id else None
 
 
 def _put_run_properties(request: Reply) -> Reply | None:
     job = job_context()
     if request["RunId"] != job.run_id:
         return None
-    job.properties.update(request["RunProperties"])
+    put = request["RunProperties"]
+    # Scripts put back all that they got, which must not force one child's defaults on the next child.
+    if "pipeline_execution_id" in put:
+        put = {name: value for name, value in put.items() if name in _assigned or job.properties.get(name) != value}
+    job.properties.update(put)
     return {}
 
 

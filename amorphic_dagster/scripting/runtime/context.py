@@ -4,7 +4,7 @@ import os
 import sys
 import uuid
 from collections import UserDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache, cached_property
@@ -28,13 +28,13 @@ BATCH_ROWS = 100_000
 
 
 class _Properties(UserDict[str, str]):
-    def __init__(self, folder: Path, values: dict[str, str]) -> None:
-        self._folder = folder
-        self.data = values
+    def __init__(self, folder: Path, briefing: Briefing) -> None:
+        self._folder, self._references = folder, briefing.references
+        self.data = briefing.properties
 
     def __setitem__(self, name: str, value: object) -> None:
-        # Scripts put back all that they got, and an unchanged value may have come from the environment.
-        if self.data.get(str(name)) != str(value):
+        # What came from the environment must not be kept, and a template must stay one.
+        if name not in self._references or self.data.get(name) != str(value):
             self.data[str(name)] = str(value)
             exchange.append(self._folder, "properties", {str(name): str(value)})
 
@@ -49,7 +49,7 @@ class JobContext:
         self.run_id = self._briefing.run_id
         self.arguments = self._briefing.arguments
         self.parameters = self._briefing.parameters
-        self.properties = _Properties(folder, self._briefing.properties)
+        self.properties = _Properties(folder, self._briefing)
 
     @property
     def spark(self) -> "SparkSession":
@@ -84,13 +84,18 @@ class JobContext:
 
         With `hold` on the last write to a reload dataset, the reload waits for `amorphic process`.
         """
+        self.write_adjusted(dataset, rows, hold, lambda batch: batch)
+
+    def write_adjusted(
+        self, dataset: str, rows: Any, hold: bool, adjust: Callable[["pa.RecordBatch"], "pa.RecordBatch"]
+    ) -> None:
         import pyarrow as pa
 
         target = self.declared(dataset, "writes")
         batches, path, count = self._batches(rows, target), self._folder / uuid.uuid4().hex, 0
         with pa.ipc.new_stream(str(path), batches.schema) as spool:
             for batch in batches:
-                spool.write_batch(batch)
+                spool.write_batch(adjust(batch))
                 count += batch.num_rows
         exchange.append(self._folder, "write", asdict(Write(target.key, str(path), rows=count, hold=hold)))
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from amorphic_dagster.errors import UsageError, suggest
 from amorphic_dagster.spec.branches import can_both_succeed
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
+from amorphic_dagster.spec.cross_checks.scheduled_jobs import schedules_keep_their_progress_apart
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
-from amorphic_dagster.spec.job import Job, job_producer
+from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.nodes.base import Node
 from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode, FileLoadValidationNode
@@ -56,7 +57,7 @@ def _job_nodes_keep_their_progress_apart(check: Checker) -> None:
         if job is None or not (job.readable(check.project) or job.write_mode == "overwrite"):
             continue
         arguments = job.arguments | node.arguments
-        other, other_arguments = first_use.setdefault(job_producer(job.name, node.id), (workflow, arguments))
+        other, other_arguments = first_use.setdefault(job.producer(node.id), (workflow, arguments))
         if arguments != other_arguments:
             check.report(
                 node,
@@ -64,6 +65,13 @@ def _job_nodes_keep_their_progress_apart(check: Checker) -> None:
                 f"a node of '{other.name}' runs the job '{job.name}' with other arguments, and the two would share "
                 "progress and output; give each node its own `id`",
             )
+
+
+def _job_ids_differ(check: Checker) -> None:
+    owners: dict[str, Job] = {}
+    for job in sorted(check.project.jobs.values(), key=lambda job: job.id is not None):
+        if (owner := owners.setdefault(job.producer(), job)) is not job:
+            check.report(job, ("id",), f"the job '{owner.name}' already keeps its progress and output as '{job.id}'")
 
 
 def _one_writer_for_each_reload(check: Checker) -> None:
@@ -107,6 +115,8 @@ def _validation_follows_a_job(check: Checker) -> None:
 RULES: tuple[Rule, ...] = (
     _jobs_fit_their_datasets,
     _job_nodes_keep_their_progress_apart,
+    _job_ids_differ,
+    schedules_keep_their_progress_apart,
     _one_writer_for_each_reload,
     _validation_follows_a_job,
 )

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from amorphic_dagster.spec.dataset import Dataset
-from amorphic_dagster.spec.model import Model, Name, choice
+from amorphic_dagster.spec.model import Minutes, Model, Name, choice
 from amorphic_dagster.spec.problems import Finding
 
 if TYPE_CHECKING:
     from amorphic_dagster.spec.project import Project
 
 Join = Literal["all", "any"]
-LONGEST_TIMEOUT = 365 * 24 * 60
 
 
 def _resource_name(resource: Any) -> Any:
@@ -45,7 +44,7 @@ class Node(Model):
     id: Name | None = None
     description: str = ""
     join: Annotated[Join, choice(Join)] = "all"
-    timeout: float | None = Field(default=None, gt=0, le=LONGEST_TIMEOUT, description="Minutes for each attempt.")
+    timeout: Minutes | None = Field(default=None, description="Minutes for each attempt.")
     retries: int = Field(default=0, ge=0, le=100, description="Further attempts after a failure.")
     retry_delay_seconds: float = Field(default=1, ge=0, le=3600, description="Before the first retry; then it doubles.")
 

@@ -1,6 +1,7 @@
 """The `ml_model_inference` node's settings."""
 
-from typing import TYPE_CHECKING, Any, get_args
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from pydantic import Field
 
@@ -18,6 +19,7 @@ class InferenceNode(FileNode):
 
     FIXED = (*FileNode.FIXED, "resource")
     TEMPLATED = (*FileNode.TEMPLATED, "arguments")
+    ALIASES: ClassVar[Mapping[str, str]] = {"model": "resource"}
     READS = get_args(FileType)
 
     resource: Resource

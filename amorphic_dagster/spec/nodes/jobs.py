@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
-from amorphic_dagster.spec.job import Arguments, job_producer
+from amorphic_dagster.spec.job import Arguments
+from amorphic_dagster.spec.model import Minutes
 from amorphic_dagster.spec.nodes.base import Flow, Node, Resource
 
 if TYPE_CHECKING:
@@ -24,7 +25,12 @@ class EtlJobNode(Node):
 
     def flow(self, project: "Project", workflow: str) -> Flow:
         job = project.jobs[self.resource]
-        return Flow(job_producer(job.name, self.id), job.sources(project), job.targets(project))
+        return Flow(job.producer(self.id), job.sources(project), job.targets(project))
+
+    def with_job_limits(self, project: "Project") -> "EtlJobNode":
+        """The job's `timeout` and `retries`, where the node names none."""
+        unset = {"timeout", "retries"} - self.model_fields_set
+        return self.model_copy(update=project.jobs[self.resource].model_dump(include=unset))
 
     def services(self, project: "Project") -> tuple[str, ...]:
         job = project.jobs.get(self.resource)
@@ -39,7 +45,7 @@ class EtlJobNode(Node):
 class FileLoadValidationNode(Node):
     """Counts the files that the job before it wrote in this run, and fails if any was rejected."""
 
-    timeout: float = Field(default=60, gt=0, description="Minutes to wait for pending files.")
+    timeout: Minutes = Field(default=60, description="Minutes to wait for pending files.")
 
 
 TYPES: dict[str, type[Node]] = {"etl_job": EtlJobNode, "file_load_validation": FileLoadValidationNode}

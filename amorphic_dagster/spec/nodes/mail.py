@@ -21,10 +21,6 @@ class EmailNode(Node):
 
     TEMPLATED = ("to", "cc", "bcc", "subject", "body", "attachments")
     ALIASES: ClassVar[Mapping[str, str]] = {
-        "email_recipient": "to",
-        "email_to": "to",
-        "email_subject": "subject",
-        "email_body": "body",
         "EmailRecipient": "to",
         "EmailTo": "to",
         "EmailSubject": "subject",

@@ -37,4 +37,13 @@
   columns:
     - {name: patient_id, type: varchar}
     - {name: ward, type: varchar}
+    - {name: earlier_stays, type: smallint}
     - {name: risk, type: double}
+
+- name: reported
+  domain: clinic
+  description: The stays that a ward has been told of.
+  file_type: csv
+  columns:
+    - {name: patient_id, type: varchar}
+    - {name: earlier_stays, type: smallint}

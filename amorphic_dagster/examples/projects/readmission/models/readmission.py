@@ -10,4 +10,4 @@ def load():
 
 def predict(patients, model):
     score = model["intercept"] + sum(patients[name].astype(float) * weight for name, weight in model["weights"].items())
-    return patients[["patient_id", "ward"]].assign(risk=1 / (1 + np.exp(-score)))
+    return patients[["patient_id", "ward", "earlier_stays"]].assign(risk=1 / (1 + np.exp(-score)))

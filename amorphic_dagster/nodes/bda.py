@@ -13,6 +13,7 @@ from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask, Output, json_output
+from amorphic_dagster.nodes.model_tasks import ModelTask, open_session, run_model_task
 from amorphic_dagster.nodes.priced_estimates import priced_estimate
 from amorphic_dagster.nodes.rekognition import label_findings
 from amorphic_dagster.services.bda import DETECTED, KEYS, Bda, Extraction
@@ -27,16 +28,20 @@ from amorphic_dagster.spec.project import Project
 
 
 def run(node: BdaNode, context: NodeContext) -> NodeResult:
-    task, session = extraction_task(node, context.lake.project, context.run.services)
-    result = run_per_file(node, context, task)
-    if not session:
-        return result
-    totals = {f"{node.name}.{name}": value for name, value in session.totals().items()}
-    return replace(result, message=f"{result.message}; {session.summary()}", properties=result.properties | totals)
+    made = task(node, context)
+    return run_model_task(node, context, made) if isinstance(made, ModelTask) else run_per_file(node, context, made)
 
 
-def extraction_task(node: BdaNode, project: Project, services: Mapping[str, Any]) -> tuple[FileTask, Session | None]:
-    session = Session(services["llm"], project, node) if node.uses_llm(project) else None
+def task(node: BdaNode, context: NodeContext) -> FileTask:
+    session = open_session(node, context) if node.uses_llm(context.lake.project) else None
+    made, _ = extraction_task(node, context.lake.project, context.run.services, session)
+    return ModelTask(**vars(made), session=session) if session else made
+
+
+def extraction_task(
+    node: BdaNode, project: Project, services: Mapping[str, Any], session: Session | None = None
+) -> tuple[FileTask, Session | None]:
+    session = session or (Session(services["llm"], project, node) if node.uses_llm(project) else None)
     service: Bda = WithModel(services["bda"], session) if session else services["bda"]
     task = FileTask(
         service.engine,

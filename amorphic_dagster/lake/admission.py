@@ -7,6 +7,7 @@ from amorphic_dagster.errors import TransientError, UsageError, listed
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.resending import after_deletion
 from amorphic_dagster.lake.screening import AWAITED, AWAITED_TO_REPLACE, awaits_scan
 from amorphic_dagster.lake.shapes import shape_of, unapplied_change
 from amorphic_dagster.lake.staging import unless_all_set_aside, unloaded
@@ -93,7 +94,7 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
     if target:
         commit.retire([target])
         return Verdict("replaced", commit.record(staged.succeeding(target)))
-    return Verdict("loaded", commit.record(staged))
+    return Verdict("loaded", commit.record(after_deletion(commit, dataset, staged, _piles_up(dataset))))
 
 
 def _admit_output(commit: Commit, staged: Staged, target: Version | None) -> Verdict:
@@ -184,7 +185,10 @@ def reload(commit: Commit, dataset: Dataset, batch: list[Staged]) -> list[Verdic
             commit.retire([_waiting(staged, None).version] if staged.version.arrival else [])
             verdicts.append(Verdict("unchanged", before))
         else:
-            verdicts.append(Verdict("loaded", commit.record(staged.succeeding(before) if before else staged)))
+            staged = (
+                staged.succeeding(before) if before else after_deletion(commit, dataset, staged, names_repeat=False)
+            )
+            verdicts.append(Verdict("loaded", commit.record(staged)))
     kept = {verdict.version.id for verdict in verdicts}
     file_ids = {verdict.version.file_id for verdict in verdicts}
     gone = [version for version in (*live, *_overtaken(commit, dataset, batch)) if version.id not in kept]

@@ -44,13 +44,27 @@ def test_a_deleted_file_waits_in_the_trash(project):
     assert ids(project) == [1, 2]
 
 
-@pytest.mark.parametrize(("value", "words"), [(1, "count it twice"), (5, "--replace")])
-def test_restoring_over_a_later_upload_needs_a_choice(project, value, words):
+def test_restoring_beside_another_file_of_that_name_needs_a_choice(project):
+    project.dataset("d.t", TABLE, same_name="add")
     project("delete", "d.t", "a.csv", "--yes")
-    project.upload("d.t", "a.csv", f"id\n{value}\n")
-    assert words in project("restore", "d.t", "a.csv", code=2).err
+    project.upload("d.t", "a.csv", "id\n5\n")
+    project.dataset("d.t", TABLE)
+    assert "--replace" in project("restore", "d.t", "a.csv", code=2).err
     project("restore", "d.t", "a.csv", "--replace")
     assert ids(project) == [1, 2]
+
+
+@pytest.mark.parametrize("options", [[], ["--hold"]])
+def test_a_deleted_file_that_is_sent_again_is_not_counted_twice_downstream(project, options):
+    project.dataset("d.copy", TABLE)
+    project.python_job("copy", "job.write('d.copy', job.read('d.t', new_only=True))", reads=["d.t"], writes=["d.copy"])
+    project.run("copy")
+    project("delete", "d.t", "a.csv", "--yes")
+    project.upload("d.t", "a.csv", "id\n1\n", *options)
+    project("process", "d.t")
+    project.run("copy")
+    assert ids(project) == ids(project, "d.copy") == [1, 2]
+    assert project.statuses("d.t") == [("a.csv", "completed"), ("b.csv", "completed")]
 
 
 def test_restore_undoes_a_replacement_and_a_rejected_file_comes_back_unloaded(project):

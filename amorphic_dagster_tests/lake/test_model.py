@@ -60,8 +60,17 @@ class LakeMachine(RuleBasedStateMachine):
             self.retire(name, "replaced")
         for name, value in files.items():
             if name not in self.live or self.live[name].value != value:
-                earlier = self.retire(name, "replaced")
-                self.live[name] = Entry(name, value, earlier.file if earlier else object())
+                self.add(name, value)
+
+    def add(self, name, value):
+        last = next((entry for entry in reversed(self.trash) if entry.name == name), None)
+        deleted = last if name not in self.live and last and last.state == "deleted" else None
+        if deleted and deleted.value == value:
+            self.trash.remove(deleted)
+            deleted.state, self.live[name] = "live", deleted
+        else:
+            earlier = self.retire(name, "replaced") or deleted
+            self.live[name] = Entry(name, value, earlier.file if earlier else object())
 
     @rule(name=NAMES)
     def upload_a_bad_file(self, name):

@@ -67,3 +67,9 @@ def live_at(connection: sa.Connection, dataset: str, seq: int) -> list[Version]:
         row.version_id: row.kind for row in connection.execute(log.order_by(changes.c.seq, changes.c.kind != ADDED))
     }
     return by_ids(connection, (version_id for version_id, kind in last.items() if kind == ADDED))
+
+
+def was_loaded(connection: sa.Connection, version: Version) -> bool:
+    return bool(
+        connection.scalar(sa.select(sa.exists().where(changes.c.version_id == version.id, changes.c.kind == ADDED)))
+    )

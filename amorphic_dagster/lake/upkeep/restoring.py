@@ -71,7 +71,7 @@ def restore(
 ) -> None:
     """All in one commit. A restored version takes the place of a later version of its own file."""
     with lake.ledger.read() as connection:
-        loaded = [version for version in back if not version.purged and _was_loaded(connection, version)]
+        loaded = [version for version in back if not version.purged and changes.was_loaded(connection, version)]
         outdated = [version for version in loaded if unapplied_change(connection, dataset, [version])]
     if lost := [
         v.label
@@ -97,7 +97,7 @@ def restore(
             if version.id not in restorable:
                 why = "is not in the trash" if version.status != "deleted" else "was removed for good"
                 raise UsageError(f"{version.label} {why}; nothing was restored")
-            if not _was_loaded(connection, version):
+            if not changes.was_loaded(connection, version):
                 # It was never checked or never passed, so it goes through `process` like any other.
                 commit.record(Staged(replace(version, status="pending", retired=None, retired_at=None, error=None)))
                 continue
@@ -106,11 +106,6 @@ def restore(
             if version.id in tables:
                 commit.rebuild(tables[version.id])
     mending.discard(damaged + outdated)
-
-
-def _was_loaded(connection: sa.Connection, version: Version) -> bool:
-    log = schema.changes
-    return bool(connection.scalar(sa.select(sa.exists().where(log.c.version_id == version.id, log.c.kind == ADDED))))
 
 
 def _make_way(

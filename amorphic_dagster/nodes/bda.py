@@ -87,7 +87,9 @@ def _findings(extraction: Extraction) -> Iterator[Found]:
 def _cells(extraction: Extraction) -> Iterator[Found]:
     tables = (element for element in extraction.get("elements", ()) if "csv" in element["text"])
     for number, table in enumerate(tables, 1):
+        confidences = table.get("cell_confidences")
         for row, texts in enumerate(csv.reader(io.StringIO(table["text"]["csv"], newline="")), 1):
             place = {"page": table["page"], "table_number": number, "row_number": row}
             for column, text in enumerate(texts, 1):
-                yield Found("table_cells", "ELEMENT", text=text, column_number=column, **place)
+                confidence = confidences[row - 1][column - 1] if confidences else None
+                yield Found("table_cells", "ELEMENT", text=text, confidence=confidence, column_number=column, **place)

@@ -1,7 +1,5 @@
 """The `document_splitter` node. Batches of pages are scanned for boundaries, and each pair is then validated."""
 
-import hashlib
-import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -146,18 +144,7 @@ def _outputs(lake: Lake, version: Version, found: list[Any]) -> dict[str, bytes]
         with pdfs.open_pdf(path) as pdf:
             return {
                 f"{version.name}-pages-{first:04}-{last:04}-{kind}.pdf": (
-                    _repeatable(pdfs.copy_pages(pdf, range(first - 1, last))) if len(found) > 1 else path.read_bytes()
+                    pdfs.copy_pages(pdf, range(first - 1, last)) if len(found) > 1 else path.read_bytes()
                 )
                 for first, last, kind in found
             }
-
-
-def _repeatable(pdf: bytes) -> bytes:
-    """pdfium stamps a copy with the time and a random id, so each run's would be a new file, paid for downstream.
-
-    Both are overwritten with as many bytes, since a PDF's index holds offsets.
-    """
-    pdf = re.sub(rb"/CreationDate\([^)]*\)(?=/Creator\(PDFium\))", lambda found: b" " * len(found[0]), pdf, count=1)
-    body, mark, trailer = pdf.rpartition(b"trailer")
-    digest = hashlib.sha256(body).hexdigest()[:32].encode()
-    return body + mark + re.sub(rb"(?<=<)[0-9A-F]{32}(?=>)", digest, trailer)

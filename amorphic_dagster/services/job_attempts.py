@@ -1,5 +1,6 @@
 """Runs an AWS job whose start takes a token, so that a retry attaches to it instead of paying again."""
 
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -13,19 +14,22 @@ Reply = dict[str, Any]
 
 def run_job(
     call: ServiceCall,
-    name: str,
+    request: Any,
     start: Callable[[str], str],
     ended: Callable[[str], Reply | None],
     is_usable: Callable[[Reply], bool],
 ) -> tuple[str, Reply]:
     """The job's id and last reply. `start` takes a token, and `ended` gives None while the job runs.
 
-    A token goes on naming its job for days after that has failed. So a job that is found already ended and of no use
-    is an earlier try's, and the next token is taken.
+    `request` is all that `start` sends, as AWS refuses a token that comes again with other parameters.
+
+    A token goes on naming its job for days after that has failed, or its output has been cleared. So a job that is
+    found already ended and of no use is an earlier try's, and the next token is taken. The last token is new each
+    time, so that no run of failures keeps a file from being tried again.
     """
-    for attempt in range(MOST_ATTEMPTS):
+    for attempt in (*range(MOST_ATTEMPTS - 1), uuid.uuid4().hex):
         call.cancellation.sleep()
-        job = start(fingerprint(call.key, name, attempt))
+        job = start(fingerprint(call.key, request, attempt))
         if (reply := ended(job)) is None or is_usable(reply):
             break
     return job, reply or poll(lambda: ended(job), sleep=call.cancellation.sleep)

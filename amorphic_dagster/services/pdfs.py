@@ -1,6 +1,8 @@
 """PDFs, through pdfium. It is not thread-safe, even across documents, so every use of it holds `PDFIUM`."""
 
+import hashlib
 import io
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -64,8 +66,19 @@ def render_page(pdf: pdfium.PdfDocument, index: int, dpi: float = 200) -> "Image
 
 
 def copy_pages(pdf: pdfium.PdfDocument, indexes: Iterable[int]) -> bytes:
-    """A new PDF of those pages, which count from 0."""
+    """A new PDF of those pages, which count from 0. The same pages always give the same bytes."""
     with using_pdfium(), closing(pdfium.PdfDocument.new()) as copy:
         copy.import_pages(pdf, list(indexes))
         copy.save(content := io.BytesIO())
-        return content.getvalue()
+    return _repeatable(content.getvalue())
+
+
+def _repeatable(pdf: bytes) -> bytes:
+    """pdfium stamps a copy with the time and a random id, so each run's would be a new file, paid for downstream.
+
+    Both are overwritten with as many bytes, since a PDF's index holds offsets.
+    """
+    pdf = re.sub(rb"/CreationDate\([^)]*\)(?=/Creator\(PDFium\))", lambda found: b" " * len(found[0]), pdf, count=1)
+    body, mark, trailer = pdf.rpartition(b"trailer")
+    digest = hashlib.sha256(body).hexdigest()[:32].encode()
+    return body + mark + re.sub(rb"(?<=<)[0-9A-F]{32}(?=>)", digest, trailer)

@@ -12,8 +12,9 @@ def test_scans_become_a_table_of_names(project):
     project("upload", "post.scans", project.root / "incoming")
     project.run("read_post")
     mentions = set(project.rows("select letter, type, name from post.mentions"))
-    for letter, (sender, _, city, goods, _) in LETTERS.items():
-        assert {(letter, "PERSON", sender), (letter, "LOCATION", city)} <= mentions
+    for letter, (sender, firm, city, goods, _) in LETTERS.items():
+        named = {(kind, name) for its_letter, kind, name in mentions if its_letter == letter}
+        assert named == {("PERSON", sender), ("ORGANIZATION", firm), ("LOCATION", city)}
         cells = (
             f"select text from post.text__table_cells where source_file = '{letter}' order by row_number, column_number"
         )

@@ -139,11 +139,31 @@ def test_personal_details_are_found_in_a_transcript(project, text, left):
     assert text == left
 
 
+@needs_models
+@pytest.mark.parametrize(
+    ("text", "feature", "expected"),
+    [
+        ("Maria Garcia\nMadrid\n555-0100\n42", "PiiEntities", ["Maria Garcia", "Madrid", "555-0100"]),
+        ("Next of kin:\nJONES, MARY", "PiiEntities", ["JONES", "MARY"]),
+        ("Next of kin: JONES, MARY", "Entities", ["JONES", "MARY"]),
+        ("Not taking it.\r\nSMITH, JOHN\r\nDOB 3/4/61", "PiiEntities", ["SMITH", "JOHN", "3/4/61"]),
+        ("PIN:\n1234\n56", "PiiEntities", ["1234"]),
+        ("Item\nBoxes\nCoffee\n12\nMarch", "Entities", []),
+        ("Bank of America\nUniversity of Madrid", "Entities", ["Bank of America", "University of Madrid"]),
+        ("We met Angela\nMerkel on 3\nMay in Berlin.", "Entities", ["Angela\nMerkel", "3\nMay", "Berlin"]),
+        ("and then sarah\nconnor called the office", "PiiEntities", ["sarah\nconnor"]),
+    ],
+)
+def test_an_entity_spans_a_line_break_only_in_wrapped_prose(local, text, feature, expected):
+    entities = local.analyze(text, [feature], "en")["entities" if feature == "Entities" else "pii_entities"]
+    assert [entity["text"] for entity in entities] == expected
+
+
 class TopicJobs:
     """Gives one job to each token, as AWS does. `script` holds what each look at a job finds."""
 
     def __init__(self, bucket, *script):
-        self.bucket, self.script, self.jobs = bucket, list(script), {}
+        self.bucket, self.script, self.jobs, self.written = bucket, list(script), {}, set()
 
     def start(self, ClientRequestToken, OutputDataConfig, **_):
         self.output = f"{OutputDataConfig['S3Uri']}job/output/output.tar.gz"
@@ -160,7 +180,9 @@ class TopicJobs:
             for name, content in files.items():
                 (member := tarfile.TarInfo(name)).size = len(content)
                 tar.addfile(member, io.BytesIO(content))
-        self.bucket.put_object(Key=self.output.split("/", 3)[3], Body=archive.getvalue())
+        if status == "COMPLETED" and JobId not in self.written:
+            self.written.add(JobId)
+            self.bucket.put_object(Key=self.output.split("/", 3)[3], Body=archive.getvalue())
         return {"TopicsDetectionJobProperties": {"JobStatus": status, "OutputDataConfig": {"S3Uri": self.output}}}
 
 
@@ -188,6 +210,13 @@ def test_a_failed_topics_job_is_not_attached_to_again(project, bucket):
     with pytest.raises(BadFile, match="ended as FAILED"):
         aws.analyze(TEXT, ["Topics"], "en")
     assert aws.analyze(TEXT, ["Topics"], "en")["topics"]
+    assert len(jobs.jobs) == 2
+
+
+def test_a_topics_job_whose_output_was_cleared_is_run_again(project, bucket):
+    jobs = TopicJobs(bucket, "COMPLETED", "COMPLETED", "SUBMITTED", "COMPLETED")
+    aws = topics_service(project, bucket, jobs.start, jobs.describe)
+    assert aws.analyze(TEXT, ["Topics"], "en") == aws.analyze(TEXT, ["Topics"], "en")
     assert len(jobs.jobs) == 2
 
 

@@ -58,16 +58,13 @@ class TranscribeStandIn:
     def _reply(self, model, context, **_):
         request = context["request"]
         check_limits(request, model.input_shape)
-        verb, noun = re.fullmatch(r"(Start|Get|Delete)(\w+)", model.name).groups()
+        verb, noun = re.fullmatch(r"(Start|Get)(\w+)", model.name).groups()
         name = request[f"{noun}Name"]
         if verb == "Start" and name in self.jobs:
             return SimpleNamespace(status_code=400), {"Error": {"Code": "ConflictException"}}
         if verb == "Get" and self.outages:
             self.outages -= 1
             return SimpleNamespace(status_code=400), {"Error": {"Code": "LimitExceededException"}}
-        if verb == "Delete":
-            assert self.jobs.pop(name)[1]["TranscriptionJobStatus"] in ("COMPLETED", "FAILED")
-            return SimpleNamespace(status_code=200), {}
         if verb == "Start":
             self.started.append(request)
             self.jobs[name] = request, {"TranscriptionJobStatus": "QUEUED"}

@@ -10,6 +10,7 @@ from amorphic_dagster.lake.ledger import files, schema
 from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.files import Retirement, Version
+from amorphic_dagster.lake.upkeep.staged import remove_staged
 
 WENT_WITH_SOURCE = "it was deleted with a file that it came from; run what makes it again"
 
@@ -45,16 +46,18 @@ def delete(
         derived = derived_from(commit.connection, chosen) if with_derived else []
         commit.retire((version for version in (*chosen, *derived) if version.status != "deleted"), reason)
         _make_again(commit, [version for version in derived if version.status == "completed"])
-        locations = _purge(commit.connection, [*chosen, *derived]) if for_good else []
+        locations, hashes = _purge(commit.connection, [*chosen, *derived] if for_good else [])
     lake.storage.discard(*locations)
+    remove_staged(lake, hashes)
     return [version for version in derived if version.status != "deleted"]
 
 
 def empty_trash(lake: Lake, versions: list[Version]) -> None:
     with lake.ledger.write() as connection:
         still_retired = [version for version in files.by_ids(connection, (v.id for v in versions)) if version.retired]
-        locations = _purge(connection, still_retired)
+        locations, hashes = _purge(connection, still_retired)
     lake.storage.discard(*locations)
+    remove_staged(lake, hashes)
 
 
 def _make_again(commit: Commit, outputs: list[Version]) -> None:
@@ -69,8 +72,8 @@ def _make_again(commit: Commit, outputs: list[Version]) -> None:
         commit.connection.execute(table.update().filter_by(id=output.id).values(error=WENT_WITH_SOURCE))
 
 
-def _purge(connection: sa.Connection, versions: list[Version]) -> list[str | None]:
-    """Forget all that tells of these versions' content. Returns the objects to remove."""
+def _purge(connection: sa.Connection, versions: list[Version]) -> tuple[list[str | None], set[str]]:
+    """Forget all that tells of these versions' content. Returns the objects to remove, and the hashes now unused."""
     table, results = schema.versions, schema.results
     versions = [version for version in versions if not version.purged]
     locations = [place for version in versions for place in version.locations]
@@ -78,11 +81,14 @@ def _purge(connection: sa.Connection, versions: list[Version]) -> list[str | Non
         connection.execute(table.update().where(table.c.id.in_(ids)).values(purged=True, status="deleted", error=None))
         connection.execute(schema.work.update().where(schema.work.c.version_id.in_(ids)).values(error=None))
         connection.execute(schema.enriched_rows.delete().where(schema.enriched_rows.c.version_id.in_(ids)))
-    for hashes in in_chunks({version.sha256 for version in versions}):
+    unused = {version.sha256 for version in versions}
+    for hashes in in_chunks(list(unused)):
         still_used = sa.select(table.c.sha256).where(table.c.sha256.in_(hashes), sa.not_(table.c.purged))
-        unused = sa.and_(results.c.sha256.in_(hashes), results.c.sha256.not_in(still_used))
-        locations += connection.scalars(results.delete().where(unused).returning(results.c.location))
-    return locations
+        unused.difference_update(connection.scalars(still_used))
+    for hashes in in_chunks(unused):
+        forgotten = results.delete().where(results.c.sha256.in_(hashes))
+        locations += connection.scalars(forgotten.returning(results.c.location))
+    return locations, unused
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The sweep: all the upkeep that needs no decision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -7,7 +8,7 @@ from amorphic_dagster.errors import counted
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.upkeep import deleting, expiry, orphans
+from amorphic_dagster.lake.upkeep import deleting, expiry, orphans, staged
 from amorphic_dagster.lake.upkeep.bucket_rules import apply_bucket_rules
 
 GRACE_HOURS = 7 * 24
@@ -32,12 +33,24 @@ class Sweep:
         )
 
     def carry_out(self, author: Author) -> list[str]:
-        """Returns the buckets whose lifecycle rules changed."""
-        deleting.delete(self.lake, self.expired, author, "expired", for_good=True)
-        deleting.empty_trash(self.lake, self.old_trash)
-        orphans.remove_unreferenced(self.lake, self.unreferenced)
-        orphans.remove_old_scratch(self.lake, self.grace_seconds)
-        return apply_bucket_rules(self.lake)
+        """Returns the buckets whose lifecycle rules changed. Staging that is out of reach holds up nothing else."""
+        steps: tuple[Callable[[], object], ...] = (
+            lambda: deleting.delete(self.lake, self.expired, author, "expired", for_good=True),
+            lambda: deleting.empty_trash(self.lake, self.old_trash),
+            lambda: orphans.remove_unreferenced(self.lake, self.unreferenced),
+            lambda: orphans.remove_old_scratch(self.lake, self.grace_seconds),
+            lambda: staged.remove_old_staged(self.lake, self.grace_seconds),
+        )
+        unreached = None
+        for step in steps:
+            try:
+                step()
+            except staged.StagingNotCleared as error:
+                unreached = error
+        buckets = apply_bucket_rules(self.lake)
+        if unreached:
+            raise unreached
+        return buckets
 
 
 def plan_sweep(lake: Lake, grace_hours: float = GRACE_HOURS) -> Sweep:

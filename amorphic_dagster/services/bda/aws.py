@@ -55,7 +55,7 @@ class AwsBda:
             count_pages(call.path) > MOST_PAGES or call.path.stat().st_size > MOST_DOCUMENT_BYTES
         ):
             raise BadFile(f"Bedrock Data Automation takes up to {MOST_PAGES:,} pages and 500 MB; split the file")
-        with exchange(self._project, self._s3, "bda", call.key) as place:
+        with exchange(self._project, self._s3, "bda", call) as place:
             segments = call.once(options.model_dump(mode="json"), partial(self._segments, call, place, options))
         return as_asked(read_segments(options.MODALITY, segments), options)
 
@@ -93,6 +93,7 @@ class AwsBda:
                 reply = self.runtime.get_data_automation_status(invocationArn=job)
             return None if reply["status"] in ("Created", "InProgress") else reply
 
-        return run_job(
-            call, "bda", start, ended, lambda reply: reply["status"] == "Success" and bool(place.keys("output"))
-        )[1]
+        def is_usable(reply: Reply) -> bool:
+            return reply["status"] == "Success" and place.has(reply["outputConfiguration"]["s3Uri"])
+
+        return run_job(call, (place.uri(name), arn), start, ended, is_usable)[1]

@@ -67,7 +67,9 @@ def _paragraph(lines: list[Line]) -> Element:
 
 def _table(table: Table) -> Element:
     rows = [[""] * table["columns"] for _ in range(table["rows"])]
+    confidences: list[list[float | None]] = [[None] * table["columns"] for _ in rows]
     for cell in table["cells"]:
+        confidences[cell["row"] - 1][cell["column"] - 1] = cell["confidence"]
         rows[cell["row"] - 1][cell["column"] - 1] = " ".join(cell["text"].split())
     csv.writer(content := io.StringIO(), lineterminator="\n").writerows(rows)
     marked = [[_markdown(text) for text in row] for row in rows]
@@ -78,7 +80,7 @@ def _table(table: Table) -> Element:
         "html": f"<table>{''.join(f'<tr>{row}</tr>' for row in tagged)}</table>",
         "csv": content.getvalue(),
     }
-    return {"type": "TABLE", "text": formats, "box": table["box"]}
+    return {"type": "TABLE", "text": formats, "box": table["box"], "cell_confidences": confidences}
 
 
 def _markdown(text: str) -> str:

@@ -43,7 +43,7 @@ def _document(segment: Part) -> Extraction:
     return {
         "document": _texts(whole),
         "pages": [{"page": _page_index(page) + first, "text": _texts(page)} for page in pages],
-        "elements": [placed(item, type=item["type"], text=_texts(item)) | _caption(item) for item in elements],
+        "elements": [placed(item, type=item["type"], text=_texts(item)) | _extras(item) for item in elements],
         "lines": [placed(line, text=line["text"]) for line in lines],
         "words": [placed(word, text=word["text"]) for word in words],
         "description": whole.get("description", ""),
@@ -51,8 +51,9 @@ def _document(segment: Part) -> Extraction:
     }
 
 
-def _caption(element: Part) -> dict[str, str]:
-    return {key: element[key] for key in ("title", "summary") if element.get(key)}
+def _extras(element: Part) -> Part:
+    caption = {key: element[key] for key in ("title", "summary") if element.get(key)}
+    return caption | ({"cell_confidences": None} if element["type"] == "TABLE" else {})
 
 
 def _page_index(item: Part) -> int:

@@ -5,14 +5,16 @@ import io
 import tarfile
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError
-from amorphic_dagster.services.aws import aws_errors, client, poll
+from amorphic_dagster.services.aws import aws_errors, client
 from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.comprehend import Topic
 from amorphic_dagster.services.comprehend.themes import ranked_topics, topic_count, topic_lines
+from amorphic_dagster.services.job_attempts import Reply, run_job
 from amorphic_dagster.services.s3_exchange import Exchange, exchange
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
@@ -22,8 +24,7 @@ CLOSED = (
     "leave it out, or use the local backend of comprehend"
 )
 NEEDS_ROLE = f"Topics on AWS needs `services.comprehend_role`, an IAM role that may use the staging bucket. {CLOSED}"
-_MOST_TRIES = 20
-_ENDED_BADLY = ("FAILED", "STOP_REQUESTED", "STOPPED")
+_ENDED = ("COMPLETED", "FAILED", "STOP_REQUESTED", "STOPPED")
 
 
 def aws_topics(project: Project, comprehend: Any, text: str, call: ServiceCall) -> list[Topic]:
@@ -31,8 +32,9 @@ def aws_topics(project: Project, comprehend: Any, text: str, call: ServiceCall) 
     if not (role := services.comprehend_role):
         raise SetupError(NEEDS_ROLE)
     key = fingerprint("topics", text, role)
+    call = replace(call, key=key)  # the job is the same whatever else a node asks for
 
-    def run_job(place: Exchange) -> list[Topic]:
+    def topics(place: Exchange) -> list[Topic]:
         lines = topic_lines(text)
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "lines")).write_bytes("".join(f"{line}\n" for line in lines).encode())
@@ -43,45 +45,40 @@ def aws_topics(project: Project, comprehend: Any, text: str, call: ServiceCall) 
             "DataAccessRoleArn": role,
             "NumberOfTopics": topic_count(len(lines)),
         }
-        job = _finished(comprehend, _attach(comprehend, place, key, request), call)
+        job = _finished(comprehend, place, request, call)
         return _read(place.read(job["OutputDataConfig"]["S3Uri"]))
 
-    with exchange(project, client("s3", services.region), "comprehend", key) as place:
-        return call.once(key, lambda: run_job(place))
+    with exchange(project, client("s3", services.region), "comprehend", call) as place:
+        return call.once(key, lambda: topics(place))
 
 
-def _attach(comprehend: Any, place: Exchange, key: str, request: dict[str, Any]) -> str:
-    """A token always gives its first job, so after one that failed the next token is tried."""
-    for attempt in range(_MOST_TRIES):
-        name = f"{key[:56]}-{attempt}"
+def _finished(comprehend: Any, place: Exchange, request: dict[str, Any], call: ServiceCall) -> Reply:
+    """AWS has no call that stops this kind of job."""
+
+    def start(token: str) -> str:
         try:
             with aws_errors("comprehend"):
-                started = comprehend.start_topics_detection_job(**request, JobName=name, ClientRequestToken=name)
+                started = comprehend.start_topics_detection_job(**request, JobName=token, ClientRequestToken=token)
         except SetupError as refusal:
             place.clear()  # no job will read the text
             raise SetupError(f"{refusal}. {CLOSED}") from None
-        if (job := _describe(comprehend, started["JobId"]))["JobStatus"] not in _ENDED_BADLY:
-            return started["JobId"]
-    raise BadFile(f"its topics job failed {_MOST_TRIES} times: {job.get('Message', job['JobStatus'])}")
+        return started["JobId"]
 
+    def ended(job_id: str) -> Reply | None:
+        with aws_errors("comprehend"):
+            job = comprehend.describe_topics_detection_job(JobId=job_id)["TopicsDetectionJobProperties"]
+        return job if job["JobStatus"] in _ENDED else None
 
-def _finished(comprehend: Any, job_id: str, call: ServiceCall) -> dict[str, Any]:
-    def ended() -> dict[str, Any] | None:
-        job = _describe(comprehend, job_id)
-        return job if job["JobStatus"] in ("COMPLETED", *_ENDED_BADLY) else None
+    def is_usable(job: Reply) -> bool:
+        return job["JobStatus"] == "COMPLETED" and place.has(job["OutputDataConfig"]["S3Uri"])
 
-    job = poll(ended, sleep=call.cancellation.sleep)  # AWS has no call that stops this kind of job
+    job_id, job = run_job(call, request, start, ended, is_usable)
     if job["JobStatus"] == "COMPLETED":
         return job
     reason = f"comprehend: the topics job {job_id} ended as {job['JobStatus']}: {job.get('Message', 'no reason given')}"
     if "ACCESS" in reason.upper():
         raise SetupError(f"{reason}; check `services.comprehend_role`")
     raise (BadFile if job["JobStatus"] == "FAILED" else TransientError)(reason)
-
-
-def _describe(comprehend: Any, job_id: str) -> dict[str, Any]:
-    with aws_errors("comprehend"):
-        return comprehend.describe_topics_detection_job(JobId=job_id)["TopicsDetectionJobProperties"]
 
 
 def _read(archive: bytes) -> list[Topic]:

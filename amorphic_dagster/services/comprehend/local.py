@@ -9,7 +9,7 @@ from amorphic_dagster.services.comprehend.names import find_names
 from amorphic_dagster.services.comprehend.patterns import ENTITY_RULES
 from amorphic_dagster.services.comprehend.pii import PiiFinder
 from amorphic_dagster.services.comprehend.sentiment import vader_sentiment
-from amorphic_dagster.services.comprehend.spans import matches, merged
+from amorphic_dagster.services.comprehend.spans import matches_by_item, merged
 from amorphic_dagster.services.comprehend.themes import key_phrases, nmf_topics
 from amorphic_dagster.services.text_chunks import ALONE
 from amorphic_dagster.services.text_language import require_language
@@ -32,7 +32,8 @@ class LocalComprehend:
             raise BadFile(_ONLY_ENGLISH)
         insights: Insights = {"language": "en"}
         if "Entities" in features:
-            spans = merged([*find_names(self._pii.model, text, call.cancellation), *matches(text, ENTITY_RULES)])
+            names = find_names(self._pii.model, text, call.cancellation)
+            spans = merged([*names, *matches_by_item(text, ENTITY_RULES)])
             insights["entities"] = [entity(text, *span) for span in spans]
         if "PiiEntities" in features:
             spans = self._pii.spans(text, call.cancellation, wide=False)

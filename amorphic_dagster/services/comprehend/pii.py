@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.services.comprehend.names import find_names
 from amorphic_dagster.services.comprehend.patterns import PII_RULES, WIDE_PII_RULES
-from amorphic_dagster.services.comprehend.spans import Span, matches, merged
+from amorphic_dagster.services.comprehend.spans import Span, matches_by_item, merged
 from amorphic_dagster.services.engines import model_name
-from amorphic_dagster.services.text_chunks import sentences
 from amorphic_dagster.spec.project import Project
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -27,12 +26,10 @@ class PiiFinder:
         every number of three digits or two words, and whatever may be a name.
         """
         cancellation = cancellation or Cancellation()
-        named = list(find_names(self.model, text, cancellation))
-        if (recased := _recased(text)) != text:
-            named += (span for span in find_names(self.model, recased, cancellation) if span.type == "PERSON")
-        found = [*matches(text, PII_RULES)]
+        named = find_names(self.model, text, cancellation, lower_case=True)
+        found = [*matches_by_item(text, PII_RULES)]
         found += (span._replace(type=_TYPES[span.type]) for span in named if span.type in _TYPES)
-        doubtful = matches(text, WIDE_PII_RULES if wide else WIDE_PII_RULES[:1])
+        doubtful = matches_by_item(text, WIDE_PII_RULES if wide else WIDE_PII_RULES[:1])
         found += (span for span in doubtful if wide or _is_long_number(text[span.begin : span.end]))
         return merged([*found, *_repeated_names(text, found, wide)])
 
@@ -41,17 +38,6 @@ def _is_long_number(number: str) -> bool:
     """As an account's or a telephone's is, and an amount or a row of measurements is not."""
     digits = 0 if re.search(r"\d\d[,./]|[,./]\d\d", number) else sum(map(str.isdigit, number))
     return digits + len(_WORD.findall(number)) >= _LONG_NUMBER
-
-
-def _recased(text: str) -> str:
-    """The model knows a name by its capital, so a sentence that is all in one case gets a capital on each word."""
-    parts, done = [], 0
-    for sentence in sentences(text):
-        if sentence.text.islower() or sentence.text.isupper():
-            titled = sentence.text.title()
-            parts += [text[done : sentence.offset], titled if len(titled) == len(sentence.text) else sentence.text]
-            done = sentence.end
-    return "".join([*parts, text[done:]])
 
 
 def _repeated_names(text: str, found: list[Span], any_case: bool) -> Iterator[Span]:

@@ -1,8 +1,10 @@
 """Typed stretches of a text, as rules and models find them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from amorphic_dagster.services.text_items import items
 
 # A type, and what finds it. Where the pattern has a group `it`, the rest of the match is only its context.
 Rule = tuple[str, re.Pattern[str]]
@@ -29,6 +31,18 @@ def matches(text: str, found_by: Iterable[Rule]) -> Iterator[Span]:
     for kind, pattern in found_by:
         for match in pattern.finditer(text):
             yield Span(*match.span("it" if "it" in pattern.groupindex else 0), kind)
+
+
+def matches_by_item(text: str, found_by: Sequence[Rule]) -> Iterator[Span]:
+    """None spans two items, though its context may stand in the item before, as a label does above its value."""
+    before = 0
+    for item in items(text):
+        for kind, pattern in found_by:
+            group: str | int = "it" if "it" in pattern.groupindex else 0
+            for start in (item.offset, before) if group and before < item.offset else (item.offset,):
+                found = (match.span(group) for match in pattern.finditer(text, start, item.end))
+                yield from (Span(begin, end, kind) for begin, end in found if begin >= item.offset)
+        before = item.offset
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,7 +54,7 @@ class AwsRekognition:
             return {feature: self._in_picture(call, OPERATIONS[feature]) for feature in features}
         if call.path.stat().st_size > MOST_VIDEO_BYTES:
             raise BadFile("Rekognition takes a video of up to 10 GB; split it")
-        with exchange(self._project, self._s3, "rekognition", call.key) as place:
+        with exchange(self._project, self._s3, "rekognition", call) as place:
             return {feature: self._in_video(call, place, OPERATIONS[feature]) for feature in features}
 
     def _in_picture(self, call: ServiceCall, operations: Operations) -> list[Detection]:
@@ -82,7 +83,8 @@ class AwsRekognition:
         if size <= MOST_INLINE_BYTES:
             reply = self._call(operations.image, Image={"Bytes": path.read_bytes()}, **operations.image_options)
         else:
-            with exchange(self._project, self._s3, "rekognition", fingerprint(call.key, part)) as place:
+            its_call = replace(call, key=fingerprint(call.key, part))
+            with exchange(self._project, self._s3, "rekognition", its_call) as place:
                 reply = self._call(operations.image, Image=_stored(place, path, "image"), **operations.image_options)
         return operations.detections(reply), operations.is_full(reply)
 
@@ -115,7 +117,8 @@ class AwsRekognition:
             reply = self._call(f"get_{operations.video}", JobId=job)
             return None if reply["JobStatus"] == "IN_PROGRESS" else reply
 
-        job, reply = run_job(call, operations.video, start, ended, lambda reply: reply["JobStatus"] == "SUCCEEDED")
+        asked = (operations.video, request)
+        job, reply = run_job(call, asked, start, ended, lambda reply: reply["JobStatus"] == "SUCCEEDED")
         if reply["JobStatus"] != "SUCCEEDED":
             raise BadFile(f"Rekognition could not read the video: {reply.get('StatusMessage', 'it gave no reason')}")
         yield reply

@@ -6,19 +6,18 @@ from functools import cached_property
 from typing import Any
 
 from amorphic_dagster.errors import BadFile, TransientError
-from amorphic_dagster.services.aws import aws_errors, client, poll
+from amorphic_dagster.services.aws import aws_errors, client
 from amorphic_dagster.services.calls import ServiceCall
+from amorphic_dagster.services.job_attempts import Reply, run_job
 from amorphic_dagster.services.s3_exchange import exchange, exchange_root
 from amorphic_dagster.services.textract import Document, Page
 from amorphic_dagster.services.textract.blocks import pages_of
 from amorphic_dagster.services.textract.files import count_pages
-from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 
 LARGEST_CALL = 10 * 2**20
 LARGEST_JOB = 500 * 2**20
 MOST_PAGES = 3000
-_JOB_TRIES = 3
 _BAD_FILE = (
     "BadDocumentException",
     "DocumentTooLargeException",
@@ -81,7 +80,7 @@ class AwsTextract:
             raise BadFile(f"it has {count:,} pages, and Textract takes {MOST_PAGES:,}; split it")
         if not exchange_root(self._project):
             return call.once(["document", types], lambda: self._completed(call, types, [], count))
-        with exchange(self._project, self.s3, "textract", call.key) as place:
+        with exchange(self._project, self.s3, "textract", call) as place:
             location = {"Bucket": place.bucket, "Name": place.put(call.path, "document.pdf")}
             return call.once(
                 ["document", types], lambda: self._completed(call, types, self._job(call, types, location), count)
@@ -121,33 +120,31 @@ class AwsTextract:
         """The pages that the job read. A job cannot be stopped, and the same token finds it again for seven days."""
         start = self.textract.start_document_analysis if types else self.textract.start_document_text_detection
         request = {"DocumentLocation": {"S3Object": location}, **({"FeatureTypes": list(types)} if types else {})}
-        for attempt in range(_JOB_TRIES):
-            with aws_errors("textract", _BAD_FILE):
-                job = start(**request, ClientRequestToken=fingerprint(call.key, request, attempt)[:64])["JobId"]
-            replies = self._replies(call, types, job)
-            if replies[0]["JobStatus"] != "FAILED":
-                warnings = [warning for reply in replies for warning in reply.get("Warnings", [])]
-                unread = {number for warning in warnings for number in warning.get("Pages", [])}
-                blocks = (block for reply in replies for block in reply.get("Blocks", []))
-                return pages_of(block for block in blocks if block.get("Page", 1) not in unread)
-            reason = replies[0].get("StatusMessage", "no reason was given")
-            if "internal" not in reason.lower():
-                raise BadFile(f"Textract's job failed: {reason}")
-        raise TransientError(f"Textract's job failed {_JOB_TRIES} times: {reason}")
-
-    def _replies(self, call: ServiceCall, types: Types, job: str) -> list[dict[str, Any]]:
         get = self.textract.get_document_analysis if types else self.textract.get_document_text_detection
 
-        def ask(**more: str) -> Any:
-            with aws_errors("textract"):
-                reply = get(JobId=job, **more)
-            return None if reply["JobStatus"] == "IN_PROGRESS" else reply
+        def begin(token: str) -> str:
+            with aws_errors("textract", _BAD_FILE):
+                return start(**request, ClientRequestToken=token)["JobId"]
 
-        replies = [poll(ask, sleep=call.cancellation.sleep)]
+        def ask(job: str, **more: str) -> Reply:
+            with aws_errors("textract"):
+                return get(JobId=job, **more)
+
+        def ended(job: str) -> Reply | None:
+            return None if (reply := ask(job))["JobStatus"] == "IN_PROGRESS" else reply
+
+        job, first = run_job(call, request, begin, ended, lambda reply: reply["JobStatus"] != "FAILED")
+        if first["JobStatus"] == "FAILED":
+            reason = first.get("StatusMessage", "no reason was given")
+            raise (TransientError if "internal" in reason.lower() else BadFile)(f"Textract's job failed: {reason}")
+        replies = [first]
         while token := replies[-1].get("NextToken"):
             call.cancellation.sleep()
-            replies.append(ask(NextToken=token))
-        return replies
+            replies.append(ask(job, NextToken=token))
+        warnings = [warning for reply in replies for warning in reply.get("Warnings", [])]
+        unread = {number for warning in warnings for number in warning.get("Pages", [])}
+        blocks = (block for reply in replies for block in reply.get("Blocks", []))
+        return pages_of(block for block in blocks if block.get("Page", 1) not in unread)
 
 
 def _kept_answers(call: ServiceCall) -> dict[Types, list[Page]]:

@@ -11,10 +11,9 @@ from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.s3_exchange import Exchange, exchange
 from amorphic_dagster.services.transcribe import Request, Transcription
 from amorphic_dagster.services.transcribe.audio import probe
-from amorphic_dagster.services.transcribe.aws_jobs import Job
+from amorphic_dagster.services.transcribe.aws_jobs import finished_job
 from amorphic_dagster.services.transcribe.aws_replies import read_words
 from amorphic_dagster.services.transcribe.words import Word, transcript
-from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 
 LARGEST_BYTES = 2 * 1024**3
@@ -56,7 +55,7 @@ class AwsTranscribe:
             raise SetupError(refusal)
         media_format = self._checked_format(call)
         result: Transcription = {"language": request.language}
-        with exchange(self._project, self.s3, self._service, call.key) as place:
+        with exchange(self._project, self.s3, self._service, call) as place:
             job = cache(partial(self._run, call, request, place, media_format))
             for form in ("plain", "redacted"):
                 if getattr(request, form):
@@ -88,19 +87,20 @@ class AwsTranscribe:
         if request.redacted:
             output = "redacted_and_unredacted" if request.plain else "redacted"
             fields["ContentRedaction"] = {"RedactionType": "PII", "RedactionOutput": output}
-        # Two projects in one account may hold the same file, and neither can read the other's answer.
-        job = Job(self.client, self._medical, f"amorphic-{call.key}-{fingerprint(fields)[:12]}")
-        return job.finish(fields, lambda: len(_answers(place)) >= request.plain + request.redacted, call.cancellation)
+
+        def has_output(job: dict[str, Any]) -> bool:
+            return all(_answer_key(place, job, form) for form in _URI_FIELDS if getattr(request, form))
+
+        return finished_job(self.client, self._medical, call, fields, has_output)
 
 
-def _answers(place: Exchange) -> list[str]:
-    """Transcribe also leaves a file with which it tested its access."""
-    return [key for key in place.keys("out/") if key.endswith(".json")]
+def _answer_key(place: Exchange, job: dict[str, Any], form: str) -> str | None:
+    # The address is https, in a form that differs between Regions, and ends with the object's name.
+    name = job.get("Transcript", {}).get(_URI_FIELDS[form], "").partition("?")[0].rpartition("/")[2]
+    return next((key for key in place.keys("out/") if name and key.endswith(f"/{name}")), None)
 
 
 def _read(place: Exchange, job: Callable[[], dict[str, Any]], form: str) -> tuple[str | None, list[Word]]:
-    # The address is https, in a form that differs between Regions, and ends with the object's name.
-    name = job()["Transcript"][_URI_FIELDS[form]].partition("?")[0].rpartition("/")[2]
-    if not (key := next((key for key in _answers(place) if key.endswith(f"/{name}")), None)):
-        raise TransientError(f"transcribe: the job completed, but {name} is not under {place.uri()}")
+    if not (key := _answer_key(place, job(), form)):
+        raise TransientError(f"transcribe: the job completed, but its {form} transcript is not under {place.uri()}")
     return job().get("LanguageCode"), read_words(json.loads(place.read(key)))

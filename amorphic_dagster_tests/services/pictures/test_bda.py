@@ -1,3 +1,4 @@
+import hashlib
 import json
 from datetime import UTC, datetime
 
@@ -10,6 +11,7 @@ from amorphic_dagster.examples.text_pdf import text_pdf
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.bda.aws import AwsBda
 from amorphic_dagster.services.bda.layout import laid_out
+from amorphic_dagster.services.bda.local import LocalBda
 from amorphic_dagster.services.bda.standard_output import read_segments
 from amorphic_dagster.services.bda.with_model import WithModel
 from amorphic_dagster.services.llm.session import Session
@@ -45,9 +47,11 @@ class StubbedBda(AwsBda):
         made = {"projectArn": ARN, "projectName": "p", "status": "COMPLETED", **times}
         self.admin.add_response("get_data_automation_project", {"project": made})
 
-    def expect_job(self, *segments, **ending):
+    def expect_job(self, *segments, content=MP3, **ending):
+        folder = f"staging/{hashlib.sha256(content).hexdigest()}/bda/{'a' * 64}/output"
+
         def put(name, value):
-            self.bucket.put_object(Key=(key := f"staging/bda/{'a' * 64}/output/{name}"), Body=json.dumps(value))
+            self.bucket.put_object(Key=(key := f"{folder}/{name}"), Body=json.dumps(value))
             return f"s3://{self.bucket.name}/{key}"
 
         paths = [{"standard_output_path": put(f"{at}/result.json", part)} for at, part in enumerate(segments)]
@@ -75,7 +79,7 @@ def extract(request, project, tmp_path):
         if request.param == "aws":
             service = request.getfixturevalue("aws")
             service.expect_project()
-            service.expect_job(*segments)
+            service.expect_job(*segments, content=content)
         else:
             loaded = load_project(project.root)
             service = FakeBda("OPEN") if request.param == "fake" else chosen_backend(loaded, "bda").open(loaded)
@@ -204,6 +208,15 @@ def test_a_documents_text_stays_text_in_every_format(tmp_path):
         "html": "<table><tr><td>a|b</td><td>&lt;i&gt;</td></tr><tr><td>1,5</td><td></td></tr></table>",
         "csv": 'a|b,<i>\n"1,5",\n',
     }
+
+
+def test_a_cell_has_the_confidence_that_textract_gives(project):
+    define(project, {"document": {}})
+    project.upload("d.files", "a.pdf", text_pdf(["x"]))
+    textract = FakeTextract([], tables=[[["a", "b"]]])
+    services = {"bda": LocalBda(textract, textract, textract)}  # a document needs only the first
+    assert build_definitions(project.root, services).resolve_job_def("w").execute_in_process().success
+    assert project.rows("select text, confidence from d.out__table_cells order by 1") == [("a", 1), ("b", 1)]
 
 
 def define(project, configuration, file_type="others"):

@@ -6,6 +6,8 @@ from botocore.stub import ANY
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError
 from amorphic_dagster.examples.text_pdf import text_pdf
+from amorphic_dagster.services.job_attempts import MOST_ATTEMPTS
+from amorphic_dagster.services.pdfs import copy_pages, open_pdf
 from amorphic_dagster.services.textract import aws
 from amorphic_dagster.services.textract.blocks import pages_of
 from amorphic_dagster_tests.services.textract.documents import ALL, call_on, fields, grid, picture, saved, texts
@@ -98,14 +100,24 @@ def test_a_page_that_a_job_left_out_is_sent_alone_or_fails_the_file(with_s3, tmp
             service.analyze(call_on(tmp_path, TWO_PAGES), ["Text"])
 
 
-def test_a_job_that_broke_is_started_anew_and_one_that_blames_the_file_is_not(with_s3, tmp_path):
+@pytest.mark.parametrize(("reason", "error"), [("INTERNAL_SERVER_ERROR", TransientError), ("INVALID_IMAGE", BadFile)])
+def test_every_try_after_a_failed_job_starts_a_new_one(with_s3, tmp_path, reason, error):
     service, stubber, requests = with_s3
-    for reason in ("INTERNAL_SERVER_ERROR", "INVALID_IMAGE_TYPE"):
-        stubber.add_response(START, {"JobId": "j"})
-        stubber.add_response(GET, {"JobStatus": "FAILED", "StatusMessage": reason})
-    with pytest.raises(BadFile, match="INVALID_IMAGE_TYPE"):
-        service.analyze(call_on(tmp_path, TWO_PAGES), ["Text"])
-    assert requests[0]["ClientRequestToken"] != requests[2]["ClientRequestToken"]
+    failed = {"JobStatus": "FAILED", "StatusMessage": reason}
+    for tries in range(MOST_ATTEMPTS + 1):
+        for reply in [failed] * min(tries, MOST_ATTEMPTS - 1) + [{"JobStatus": "IN_PROGRESS"}]:
+            stubber.add_response(START, {"JobId": "j"})
+            stubber.add_response(GET, reply)
+        stubber.add_response(GET, failed)
+        with pytest.raises(error, match=reason):
+            service.analyze(call_on(tmp_path, TWO_PAGES), ["Text"])
+        assert len({request["ClientRequestToken"] for request in requests if "JobId" not in request}) == tries + 1
+
+
+def test_a_copy_of_pages_has_no_time_or_random_id(tmp_path):
+    with open_pdf(call_on(tmp_path, TWO_PAGES).path) as pdf:
+        first, again, other = (copy_pages(pdf, [index]) for index in (0, 0, 1))
+    assert first == again != other and b"CreationDate" not in first
 
 
 def test_one_page_past_the_size_of_a_call_takes_a_job_and_an_image_is_refused(with_s3, tmp_path, monkeypatch):

@@ -51,7 +51,7 @@ def _document(segment: Part) -> Extraction:
     }
 
 
-def _extras(element: Part) -> Part:
+def _extras(element: Part) -> dict[str, Any]:
     caption = {key: element[key] for key in ("title", "summary") if element.get(key)}
     return caption | ({"cell_confidences": None} if element["type"] == "TABLE" else {})
 

@@ -1,8 +1,10 @@
 """People, places and organizations, from a token classifier."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from amorphic_dagster.services.cancellation import Cancellation
@@ -12,30 +14,37 @@ from amorphic_dagster.services.text_chunks import chunks, sentences
 from amorphic_dagster.services.text_items import items, lines
 
 _CHUNK_BYTES = 1200  # mostly within one window of the model; a chunk that is not is read in overlapping windows
+# The model sees no line break, and would make one name of neighbouring cells. It errs more on a cell read alone.
+_BETWEEN_ITEMS = " |\n"
+_LEAST_SCORE = {"ORGANIZATION": 0.5, "OTHER": 0.5}  # a doubtful person or place is kept, for redaction's sake
 _TYPES = {"PER": "PERSON", "LOC": "LOCATION", "ORG": "ORGANIZATION", "MISC": "OTHER"}
+_LABELS = re.compile(r"\b(?:Dob|Dod|Mrn|Ssn|Nhs|Id|Pin|Vat|Iban)\b")  # recased, these would read as names
 _CAPITALS = re.compile(r"\b[A-ZÀ-ÖØ-Þ]{2,30},? [A-ZÀ-ÖØ-Þ]{2,30}(?: [A-ZÀ-ÖØ-Þ]{2,30})*\b")
 
 
 def find_names(model: str, text: str, cancellation: Cancellation, lower_case: bool = False) -> Iterator[Span]:
-    """Spans may overlap. `lower_case` also looks for people in sentences that have no capital.
+    """Spans may overlap, and none spans two items. `lower_case` also looks for people in sentences with no capital."""
+    parts = list(items(text))
+    starts = list(accumulate((len(part.text) + len(_BETWEEN_ITEMS) for part in parts), initial=0))
+    joined = _BETWEEN_ITEMS.join(part.text for part in parts)
+    recased = _BETWEEN_ITEMS.join(_recased(part.text, lower_case) for part in parts)
+    for span in _read(model, joined, recased, cancellation):
+        for at in range(bisect_right(starts, span.begin) - 1, bisect_right(starts, span.end - 1)):
+            begin, end = max(span.begin - starts[at], 0), min(span.end - starts[at], len(parts[at].text))
+            if begin < end:
+                yield span._replace(begin=parts[at].offset + begin, end=parts[at].offset + end)
 
-    Each item is read alone: the model sees no line break, and would make one name of neighbouring cells.
-    """
 
-    @cache  # a table repeats its cells
-    def read(piece: str) -> list[Span]:
-        if not any(map(str.isalpha, piece)):
-            return []
+def _read(model: str, text: str, recased: str, cancellation: Cancellation) -> Iterator[Span]:
+    for chunk in chunks(text, _CHUNK_BYTES):
         cancellation.sleep()
         with _classifier(model).use() as classify:
-            return list(map(_span, classify(piece)))
-
-    for item in items(text):
-        for chunk in chunks(item.text, _CHUNK_BYTES):
-            people = (span for span in read(_recased(chunk.text, lower_case)) if span.type == "PERSON")
-            start = item.offset + chunk.offset
-            for span in (*people, *read(chunk.text)):
-                yield span._replace(begin=start + span.begin, end=start + span.end)
+            found = list(map(_span, classify(chunk.text)))
+            if (other := recased[chunk.offset : chunk.end]) != chunk.text:
+                found = [*(span for span in map(_span, classify(other)) if span.type == "PERSON"), *found]
+        for span in found:
+            if (span.score or 0) >= _LEAST_SCORE.get(span.type, 0):
+                yield span._replace(begin=chunk.offset + span.begin, end=chunk.offset + span.end)
 
 
 def _span(group: dict[str, Any]) -> Span:
@@ -48,10 +57,11 @@ def _recased(text: str, lower_case: bool) -> str:
     places = [found.span() for found in _CAPITALS.finditer(text)]
     places += ((part.offset, part.end) for part in (*lines(text), *sentences(text)) if part.text.isupper())
     places += ((part.offset, part.end) for part in sentences(text) if lower_case and part.text.islower())
+    letters = list(text)
     for begin, end in places:
         if len(titled := text[begin:end].title()) == end - begin:
-            text = text[:begin] + titled + text[end:]
-    return text
+            letters[begin:end] = titled
+    return _LABELS.sub(lambda label: label[0].upper(), "".join(letters))
 
 
 @cache

@@ -115,7 +115,7 @@ def search(
             write_records(search_files(lake, query, within), FILE_FIELDS, as_json, "No file matches.")
         else:
             found = summaries(lake, search_datasets(lake.project, query))
-            write_records(found, DATASET_FIELDS, as_json, "No dataset matches.")
+            write_records(found, DATASET_FIELDS, as_json, "No dataset matches. To search files, add --files.")
 
 
 @commands.command()

@@ -16,6 +16,7 @@ from amorphic_dagster.errors import counted, listed
 
 if TYPE_CHECKING:
     from amorphic_dagster.defs.history import RunSummary
+    from amorphic_dagster.planning.plan import NodePlan
 
 commands = typer.Typer()
 
@@ -86,14 +87,24 @@ def plan(
         return
     write_table(
         ["node", "type", "files", "bytes", "calls", "cost", "note"],
-        ([n.node, n.type, len(n.files), n.bytes, n.service_calls, _dollars(n.cost_usd), n.note] for n in nodes),
+        ([n.node, n.type, len(n.files), n.bytes, _calls(n), _dollars(n.cost_usd), n.note] for n in nodes),
         null="?",
     )
     say("")
     for node in nodes:
         if node.files:
             say(f"{node.node} would take {counted(len(node.files), 'file')}: {listed(node.files)}")
-    say(f"Services would cost about {_dollars(cost)}" + (f", plus those of {listed(unpriced)}." if unpriced else "."))
+    bound = "at most" if cost and all(node.at_most for node in nodes if node.cost_usd) else "about"
+    total = f"Services would cost {bound} {_dollars(cost)}" + (
+        f", plus those of {listed(unpriced)}." if unpriced else "."
+    )
+    if fed := [node.node for node in nodes if node.fed_by]:
+        total += f" That leaves out the files which earlier nodes will write for {listed(fed)}."
+    say(total)
+
+
+def _calls(node: "NodePlan") -> str | int | None:
+    return f"at most {node.service_calls:,}" if node.at_most and node.service_calls else node.service_calls
 
 
 def _dollars(cost: float | None) -> str | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from amorphic_dagster.spec.side_tables import FindingKind
 
 @dataclass(frozen=True)
 class Found:
-    kind: FindingKind
+    kind: FindingKind | Literal["spans"]  # spans are in no table: they give the page or time of a range of a text
     feature: str  # the node's feature that found it
     label: str | None = None  # a form field's key, an entity's type, a label, a speaker
     text: str | None = None
@@ -43,7 +43,7 @@ SCHEMA = pa.schema(
 COLUMNS: dict[FindingKind, str] = {
     "table_cells": "page, table_number, row_number, column_number, text",
     "form_fields": 'page, label AS "key", text AS "value"',
-    "entities": 'feature, page, label AS "type", text, begin_offset, end_offset',
+    "entities": 'feature, page, start_seconds, end_seconds, label AS "type", text, begin_offset, end_offset',
     "labels": "feature, page, start_seconds, end_seconds, label, text",
     "turns": "feature, start_seconds, end_seconds, label AS speaker, text",
 }

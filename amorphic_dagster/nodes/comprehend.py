@@ -1,5 +1,6 @@
 """The `comprehend` node."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amorphic_dagster.formats.findings import Found
@@ -35,7 +36,12 @@ def task(node: ComprehendNode, context: NodeContext) -> FileTask:
         service.engine,
         lambda text, file: service.analyze(text, node.features, node.language, file),
         outputs,
+        lambda _: nothing_found(node.features),
     )
+
+
+def nothing_found(features: Sequence[str]) -> dict[str, Any]:
+    return {"language": None} | {KEYS[feature]: None if feature == "Sentiment" else [] for feature in features}
 
 
 def estimate(node: ComprehendNode, context: NodeContext, files: list[Version]) -> Estimate:
@@ -43,6 +49,8 @@ def estimate(node: ComprehendNode, context: NodeContext, files: list[Version]) -
 
 
 def findings(feature: str, answer: Any) -> list[Found]:
+    if not answer:
+        return []
     match feature:
         case "Sentiment":
             scores = answer["scores"]

@@ -45,6 +45,6 @@ def _stage(stager: Stager, source: Version, name: str, output: Output) -> Staged
         return staged
     location = lake.storage.location(f"tables/{target.key.replace('.', '/')}/{lake.new_id()}.parquet", target.storage)
     with lake.scratch() as folder, storage_errors("write a scratch file"):
-        pq.write_table(findings_table(output.findings, source.label), folder / "findings")
+        pq.write_table(findings_table(output.findings, output.source_file or source.label), folder / "findings")
         lake.storage.put(folder / "findings", location)
     return staged.but(findings_location=location)

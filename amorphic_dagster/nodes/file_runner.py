@@ -10,16 +10,17 @@ from datetime import UTC, datetime
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError, UsageError, counted, listed
 from amorphic_dagster.lake.kept_calls import KeptCalls
-from amorphic_dagster.lake.ledger import files, leases
-from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.file_outputs import stage_outputs
-from amorphic_dagster.nodes.file_selection import select_work
-from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, once_for
+from amorphic_dagster.nodes.file_replacing import Replacer
+from amorphic_dagster.nodes.file_selection import select
+from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Usage, once_for
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.spec.nodes.per_file import FileNode
@@ -32,6 +33,7 @@ class _Handled:
     """What came of the files that share one content, and so one call."""
 
     new_result: KeptResult | None = None
+    usage: Usage = field(default_factory=Usage)
     made: list[tuple[Work, list[Staged]]] = field(default_factory=list)
     failed: list[tuple[Work, Exception]] = field(default_factory=list)
 
@@ -47,9 +49,11 @@ class _Runner:
         self.lake = context.lake
         flow = self.lake.project.flow(context.run.workflow, node)
         self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
+        self.replacer = Replacer(self.lake, node, self.producer)
         self.stager = Stager(self.lake, self.target, self.producer)
         self.cancellation, self.kept_calls = Cancellation(), KeptCalls(self.lake)
         self.stopped: str | None = None
+        self.passed_over = ""
         self.counts: Counter[str] = Counter()
         self.failures: list[str] = []
 
@@ -63,9 +67,10 @@ class _Runner:
             with self.lake.ledger.write() as connection:
                 progress = Progress(connection, self.producer, self.source.key)
                 progress.catch_up()
-                work = select_work(progress, self.node, self.settings, self.context.run)
+                selection = select(progress, self.node, self.settings, self.context.run)
+            self.passed_over = selection.passed_over
             try:
-                self._work_through(work)
+                self._work_through(selection.work)
             except SetupError as error:
                 self.stopped = str(error)
             finally:
@@ -109,13 +114,14 @@ class _Runner:
 
     def _handle(self, key: str, items: list[Work], kept: KeptResult | None) -> _Handled:
         handled, version = _Handled(), items[0].version
-        once = once_for(self.kept_calls, self.node, self.task.engine, version)
+        once = handled.usage.watching(once_for(self.kept_calls, self.node, self.task.engine, version))
         try:
             if kept:
                 result = load_json(self.lake, kept.location)
             else:
                 with self.lake.local_copy(version.location) as path:
-                    result = self.task.call(FileCall(path, key, self.cancellation, once, version=version))
+                    call = FileCall(path, key, self.cancellation, once, version=version, usage=handled.usage)
+                    result = self.task.call(call)
                 handled.new_result = KeptResult(key, version.sha256, store_json(self.lake, "results", result))
         except (SetupError, UsageError):
             raise
@@ -138,59 +144,25 @@ class _Runner:
             record_results(commit.connection, (handled.new_result for handled in batch if handled.new_result))
             for handled in batch:
                 for item, outputs in handled.made:
-                    unused += self._replace_outputs(commit, item.version, outputs, item.settings == self.settings)
+                    unused += self.replacer.replace(commit, item.version, outputs, item.settings == self.settings)
                     self.counts["set_aside"] += sum(output.version.rows_set_aside or 0 for output in outputs)
                 progress.finish((item.version.id for item, _ in handled.made), self.settings)
                 for item, error in handled.failed:
                     reason = self.context.properties.without_secrets(str(error) or type(error).__name__)
                     progress.fail(item, reason, self.settings, transient=not isinstance(error, BadFile))
                     self.failures.append(f"{item.version.label}: {reason}")
-                self.counts.update(done=len(handled.made), calls=int(handled.new_result is not None))
+                self.counts.update(done=len(handled.made), calls=int(bool(handled.new_result) and handled.usage.called))
         for version in unused:
             self.lake.storage.discard(*version.locations)
-
-    def _replace_outputs(
-        self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool
-    ) -> list[Version]:
-        """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used."""
-        names = {staged.version.name for staged in outputs}
-        earlier = {
-            output: made_from
-            for output, made_from in files.made_from(commit.connection, [source.file_id], self.target.key)
-            # A renamed node takes over what it made under its old name, instead of doubling it.
-            if output.producer == self.producer or (output.name in names and self._is_orphan(output))
-        }
-        unused = []
-        for staged in outputs:
-            before = next((output for output in earlier if output.name == staged.version.name), None)
-            same = before and (before.sha256, before.producer) == (staged.version.sha256, self.producer)
-            # Findings can differ where the bytes do not, so they are kept only under the same settings.
-            if (
-                before
-                and same
-                and earlier[before].id == source.id
-                and (as_before or not staged.version.findings_location)
-            ):
-                del earlier[before]
-                unused.append(staged.version)
-            else:
-                commit.record(staged.succeeding(before) if before else staged, [source.id])
-        commit.retire(earlier)
-        return unused
-
-    def _is_orphan(self, output: Version) -> bool:
-        return str(output.producer).startswith("node:") and output.producer not in self.lake.project.producers
 
     def _retire_superseded(self) -> None:
         """Last, so that a corrected file's output takes the old one's place in one commit where it can."""
         with self.lake.commit(self.context.author) as commit:
             progress = Progress(commit.connection, self.producer, self.source.key)
             gone = {item.version.id: item.version.file_id for item in progress.in_state("superseded")}
-            pairs = files.made_from(commit.connection, set(gone.values()), self.target.key)
-            stale = {output for output, source in pairs if source.id in gone and output.producer == self.producer}
-            commit.retire(stale)
+            self.counts["retired"] = self.replacer.retire_made_from(commit, gone)
             progress.forget(gone)
-        self.counts["retired"] = len(stale)
+            self.counts["stale"] = progress.count_stale(self.settings)
 
     def _result(self, properties: dict[str, str]) -> NodeResult:
         done, calls = self.counts["done"], self.counts["calls"]
@@ -201,6 +173,13 @@ class _Runner:
             message += f", {counted(self.counts['retired'], 'output')} of replaced files retired"
         if self.counts["set_aside"]:
             message += f", {counted(self.counts['set_aside'], 'row')} set aside"
+        if self.replacer.overwritten:
+            message += f", {counted(self.replacer.overwritten, 'output')} of another node replaced"
+        if self.passed_over:
+            message += f"; {self.passed_over}"
+        if stale := self.counts["stale"]:
+            message += f"; {counted(stale, 'finished file')} had other settings, whose outputs stay until a run with "
+            message += "--full-refresh"
         if not self.failures and not self.stopped:
             return NodeResult(message, properties)
         if self.failures:

@@ -1,15 +1,32 @@
 """Which files a per-file node takes in one run."""
 
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import get_args
 
-from amorphic_dagster.errors import TerminalError, listed
+from amorphic_dagster.errors import TerminalError, counted, listed
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
 from amorphic_dagster.nodes.context import Run
+from amorphic_dagster.spec.dataset_reading import FileType
 from amorphic_dagster.spec.nodes.per_file import FileNode
+
+_TYPES = {kind: kind for kind in get_args(FileType) if kind != "others"}
+_TYPES |= {"jpeg": "jpg", "xls": "xlsx", "jsonl": "json", "ndjson": "json"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    work: list[Work]
+    passed_over: str  # for the user: how many files were left out by name, and why; empty if none
 
 
 def select_work(progress: Progress, node: FileNode, settings: str, run: Run) -> list[Work]:
+    return select(progress, node, settings, run).work
+
+
+def select(progress: Progress, node: FileNode, settings: str, run: Run) -> Selection:
     only_new = node.mode == "cdc" and not run.full_refresh
     work = (
         progress.in_state("pending", "retry", "failed")
@@ -19,14 +36,27 @@ def select_work(progress: Progress, node: FileNode, settings: str, run: Run) -> 
     work = [item for item in work if item.version.status == "completed"]
     if node.mode == "selected":
         work = _named(work, set(node.files), node.source)
-    work = [item for item in work if is_included(node, item.version.name)]
+    offered = len(work)
+    if node.include == "*" and node.mode != "selected" and run.lake.project.dataset(node.source).file_type == "others":
+        work = [item for item in work if type_by_name(item.version.name) in (None, *node.READS)]
+        why = f"by type, as {node.type} reads {', '.join(node.READS)}"
+    else:
+        work = [item for item in work if is_included(node, item.version.name)]
+        why = "by `include`"
+    passed_over = f"{counted(offered - len(work), 'file')} passed over {why}" if len(work) < offered else ""
     if node.mode == "latest":
         work = work[-1:]
     if node.mode == "time_based":
         start, end = (moment.timestamp() for moment in node.time_window())
         work = [item for item in work if start <= item.version.uploaded_at <= end]
     try_again = run.retry_failed or run.full_refresh
-    return [item for item in work if item.state != "failed" or item.settings != settings or try_again]
+    due = [item for item in work if item.state != "failed" or item.settings != settings or try_again]
+    return Selection(due, passed_over)
+
+
+def type_by_name(name: str) -> str | None:
+    """None if the extension is not that of a known file type."""
+    return _TYPES.get(PurePosixPath(name).suffix[1:].lower())
 
 
 def is_included(node: FileNode, name: str) -> bool:

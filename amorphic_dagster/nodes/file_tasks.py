@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -15,15 +15,42 @@ from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.nodes.per_file import FileNode
 
 
+@dataclass
+class Usage:
+    """Whether a file's result took a service call. One that shows no sign of being free is taken to have."""
+
+    computed: bool = False
+    spared: bool = False  # an answer was kept, or none was needed
+
+    @property
+    def called(self) -> bool:
+        return self.computed or not self.spared
+
+    def watching(self, once: Once) -> Once:
+        def watched(key: Any, compute: Callable[[], Any]) -> Any:
+            def noted() -> Any:
+                value = compute()  # one that raises may only be looking for a kept answer
+                self.computed = True
+                return value
+
+            answer = once(key, noted)
+            self.spared = True
+            return answer
+
+        return watched
+
+
 @dataclass(frozen=True, kw_only=True)
 class FileCall(ServiceCall):
     version: Version
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
 class Output:
     content: bytes | pa.Table  # a table is checked as rows of the target, and its name gets the target's extension
     findings: Sequence[Found] = ()
+    source_file: str | None = None  # for its findings, where that is not the file which the node read
 
 
 def text_output(text: str, findings: Sequence[Found] = ()) -> Output:

@@ -19,7 +19,12 @@ def run(node: MedicalComprehendNode, context: NodeContext) -> NodeResult:
 def task(node: MedicalComprehendNode, context: NodeContext) -> FileTask:
     service: MedicalComprehend = context.run.services["medical_comprehend"]
     return text_task(
-        node, context, service.engine, lambda text, file: service.analyze(text, node.features, file), _outputs
+        node,
+        context,
+        service.engine,
+        lambda text, file: service.analyze(text, node.features, file),
+        _outputs,
+        lambda _: {feature: [] for feature in node.features},
     )
 
 

@@ -13,22 +13,17 @@ Such a node's module reads:
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from amorphic_dagster.errors import BadFile
-from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.results import find_results
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
-from amorphic_dagster.nodes.file_tasks import FileTask, result_key
+from amorphic_dagster.nodes.file_tasks import FileTask
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.llm import Tokens
 from amorphic_dagster.services.llm.prices import AS_OF, cost_of, token_prices
 from amorphic_dagster.services.llm.session import Session
-from amorphic_dagster.spec.nodes.model_use import ModelNode, ModelUse
+from amorphic_dagster.spec.nodes.model_use import ModelUse
 from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
 
@@ -73,21 +68,6 @@ def with_totals(work: Callable[[], NodeResult], node: FileNode, context: NodeCon
         raise
     totals = {f"{node.name}.{name}": value for name, value in session.totals().items()}
     return replace(result, message=f"{result.message} [{session.summary()}]", properties=result.properties | totals)
-
-
-def estimate_files(
-    node: ModelNode, context: NodeContext, files: list[Version], measure: Callable[[Path], Expected]
-) -> Estimate:
-    """For a task whose engine is its session's. A file whose result is already kept costs nothing."""
-    engine = open_session(node, context).engine
-    unpaid = {result_key(node, engine, version): version for version in files}
-    with context.lake.ledger.read() as connection:
-        kept = find_results(connection, unpaid)
-    expected = []
-    for version in (version for key, version in unpaid.items() if key not in kept):
-        with suppress(BadFile), context.lake.local_copy(version.location) as path:  # the run will name it
-            expected.append(measure(path))
-    return priced(node, context.lake.project, expected)
 
 
 def priced(node: ModelUse, project: Project, expected: Iterable[Expected], note: str = "") -> Estimate:

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
-from amorphic_dagster.errors import BadFile, UsageError
-from amorphic_dagster.formats.text_files import TextFile
+from amorphic_dagster.errors import UsageError
 from amorphic_dagster.lake.catalog.analysed import Contents, analysis_outputs
 from amorphic_dagster.lake.kept_calls import KeptCalls
 from amorphic_dagster.lake.lake import Lake
@@ -16,7 +14,9 @@ from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
 from amorphic_dagster.nodes.bda import extraction_task
+from amorphic_dagster.nodes.comprehend import nothing_found
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, once_for
+from amorphic_dagster.nodes.text_tasks import decoded
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.services.comprehend import KEYS
@@ -77,7 +77,7 @@ class OnDemand:
 
         def ask(text: str, file: FileCall) -> Any:
             if not text.strip():
-                raise BadFile("the file holds no text")
+                return nothing_found([feature]) if kind == "comprehend" else {feature: []}
             return service.analyze(text, [feature], call=file)
 
         with self.lake.ledger.read() as connection:
@@ -85,7 +85,7 @@ class OnDemand:
         if texts := contents.text_files(self.version):
             encoding = self.lake.project.dataset(texts[-1].dataset).encoding
             differs = None if encoding == "utf-8" else lambda _: encoding
-            task = _task(service.engine, lambda file: ask(_read(file.path, encoding), file), differs)
+            task = _task(service.engine, lambda file: ask(decoded(file.path, encoding), file), differs)
         else:
             # Kept under the file that the text came from, so that it goes when that file does.
             text = self._text()
@@ -136,11 +136,6 @@ class OnDemand:
         kept = KeptResult(key, version.sha256, store_json(self.lake, "results", value))
         with self.lake.commit(Author()) as commit:
             record_results(commit.connection, [kept])
-
-
-def _read(path: Path, encoding: str) -> str:
-    with TextFile(path, "txt", encoding).open() as stream:
-        return stream.read()
 
 
 def _task(engine: str, call: Callable[[FileCall], Any], depends_on: Callable[[Version], Any] | None = None) -> FileTask:

@@ -11,6 +11,7 @@ from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Output
 from amorphic_dagster.nodes.priced_estimates import priced_estimate
+from amorphic_dagster.nodes.text_origins import traced
 from amorphic_dagster.spec.nodes.text import TextNode
 
 MOST_MEGABYTES = 100
@@ -22,12 +23,20 @@ def text_task(
     engine: str,
     ask: Callable[[str, FileCall], Any],
     outputs: Callable[[Version, Any], Mapping[str, Output]],
+    if_blank: Callable[[str], Any],
 ) -> FileTask:
     encoding = context.lake.project.dataset(node.source).encoding
+
+    def call(file: FileCall) -> Any:
+        if (text := decoded(file.path, encoding)).strip():
+            return ask(text, file)
+        file.usage.spared = True
+        return if_blank(text)
+
     return FileTask(
         engine,
-        lambda file: ask(read_text(file.path, encoding), file),
-        outputs,
+        call,
+        lambda version, result: traced(context.lake, version, outputs(version, result)),
         depends_on=None if encoding == "utf-8" else lambda _: encoding,
     )
 
@@ -38,19 +47,24 @@ def text_estimate(
     encoding = context.lake.project.dataset(node.source).encoding
 
     def measure(path: Path) -> tuple[dict[str, float], dict[str, float]]:
-        text = read_text(path, encoding)
-        return {"character": len(text)}, billed(text)
+        text = decoded(path, encoding)
+        return ({"character": len(text)}, billed(text)) if text.strip() else ({}, {})
 
     return priced_estimate(node, context, files, measure, *([] if encoding == "utf-8" else [encoding]))
 
 
 def read_text(path: Path, encoding: str) -> str:
+    """For a node that has no answer for a blank text."""
+    if not (text := decoded(path, encoding)).strip():
+        raise BadFile("the file holds no text")
+    return text
+
+
+def decoded(path: Path, encoding: str) -> str:
     if path.stat().st_size > MOST_MEGABYTES * 10**6:
         raise BadFile(f"a text may have up to {MOST_MEGABYTES} MB; split the file")
     with TextFile(path, "txt", encoding).open() as stream:
         text = stream.read()
     if "\0" in text:
         raise BadFile(f"the file is not {encoding} text, as it holds zero bytes; set `encoding`, such as utf-16")
-    if not text.strip():
-        raise BadFile("the file holds no text")
     return text

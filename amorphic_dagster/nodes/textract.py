@@ -14,7 +14,8 @@ from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask, Output, json_output, text_output
 from amorphic_dagster.nodes.priced_estimates import priced_estimate
-from amorphic_dagster.services.textract import Document, Table, Textract, document_text
+from amorphic_dagster.nodes.text_origins import spans
+from amorphic_dagster.services.textract import Document, Table, Textract, document_text, page_text
 from amorphic_dagster.services.textract.files import count_pages
 from amorphic_dagster.spec.nodes.documents import TextractNode
 
@@ -46,7 +47,8 @@ def estimate(node: TextractNode, context: NodeContext, files: list[Version]) -> 
 def _outputs(node: TextractNode, version: Version, document: Document) -> dict[str, Output]:
     outputs = {}
     if "Text" in node.features:
-        outputs[f"{version.name}-text.txt"] = text_output(document_text(document))
+        text, pages = document_text(document), ((page_text(p), {"page": p["number"]}) for p in document["pages"])
+        outputs[f"{version.name}-text.txt"] = text_output(text, [*spans(text, pages)])
     if "Forms" in node.features:
         outputs[f"{version.name}-forms.json"] = _forms(document)
     if "Tables" in node.features:

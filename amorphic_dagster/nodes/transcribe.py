@@ -10,6 +10,7 @@ from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask, Output, text_output
 from amorphic_dagster.nodes.priced_estimates import priced_estimate
+from amorphic_dagster.nodes.text_origins import spans
 from amorphic_dagster.services.transcribe import Request, Transcribe, Transcript, Transcription
 from amorphic_dagster.services.transcribe.audio import probe
 from amorphic_dagster.spec.nodes.speech import MedicalTranscribeNode, TranscribeNode
@@ -54,12 +55,20 @@ def _outputs(node: TranscribeNode, version: Version, result: Transcription) -> d
         if conversation in node.features:
             lines = "".join(f"{turn['speaker']}: {turn['text']}\n" for turn in transcript["turns"])
             found = _turns(conversation, transcript, result["language"])
-            outputs[f"{stem}conversation_by_speaker.txt"] = text_output(lines, found)
+            outputs[f"{stem}conversation_by_speaker.txt"] = _timed(lines, transcript, found)
         if text in node.features:
             # Only one output of each form carries its turns, so that a query counts nothing twice.
             found = [] if conversation in node.features else _turns(text, transcript, result["language"])
-            outputs[f"{stem}text.txt"] = text_output(transcript["text"] and f"{transcript['text']}\n", found)
+            outputs[f"{stem}text.txt"] = _timed(transcript["text"] and f"{transcript['text']}\n", transcript, found)
     return outputs
+
+
+def _timed(text: str, transcript: Transcript, found: list[Found]) -> Output:
+    times = (
+        (turn["text"], {"start_seconds": turn["start_seconds"], "end_seconds": turn["end_seconds"]})
+        for turn in transcript["turns"]
+    )
+    return text_output(text, [*found, *spans(text, times)])
 
 
 def _turns(feature: str, transcript: Transcript, language: str | None) -> list[Found]:

@@ -33,6 +33,7 @@ def task(node: TranslateNode, context: NodeContext) -> FileTask:
         service.engine,
         lambda text, file: service.translate(text, node.target_language, node.source_language, file),
         outputs,
+        lambda text: {"text": text},
     )
 
 

@@ -19,7 +19,7 @@ from amorphic_dagster.nodes.attempts import module_of
 from amorphic_dagster.nodes.context import NodeContext, NodeResult, Run
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.execution import context_at
-from amorphic_dagster.nodes.file_selection import select_work
+from amorphic_dagster.nodes.file_selection import select
 from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.backends import backend_name
 from amorphic_dagster.spec.dataset import Dataset
@@ -27,6 +27,7 @@ from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.nodes.base import Flow, MarkerNode, Node
 from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.nodes.inference import InferenceNode
+from amorphic_dagster.spec.nodes.model_use import ModelNode
 from amorphic_dagster.spec.nodes.per_file import FileNode
 from amorphic_dagster.spec.project import Project
 
@@ -43,6 +44,8 @@ class NodePlan:
     service_calls: int | None = 0
     cost_usd: float | None = 0.0
     note: str = ""
+    at_most: bool = False  # calls and cost are upper bounds, and not guesses
+    fed_by: tuple[str, ...] = ()  # earlier nodes, whose outputs are not counted
 
 
 def plan_run(lake: Lake, name: str, options: Mapping[str, Any]) -> list[NodePlan]:
@@ -85,27 +88,37 @@ def _plan_node(context: NodeContext, place: Place, flow: Flow, feeders: list[str
     node = place.node
     if isinstance(node, MarkerNode | WorkflowNode):
         return NodePlan(place.path, node.type, True, [])
+    passed_over = ""
     try:
-        files, estimate = _per_file(context, node, flow) if isinstance(node, FileNode) else _whole(context, node, flow)
+        if isinstance(node, FileNode):
+            files, estimate, passed_over = _per_file(context, node, flow)
+        else:
+            files, estimate = _whole(context, node, flow)
         if own_estimate := getattr(module_of(node), "estimate", None):
             estimate = own_estimate(node, context, files)
     except AmorphicError as error:
         files, estimate = [], Estimate(None, None, f"not known: {context.properties.without_secrets(str(error))}")
-    notes = [estimate.note, f"plus what {listed(feeders)} will write" if feeders else ""]
+    notes = [estimate.note, passed_over, f"plus what {listed(feeders)} will write" if feeders else ""]
     labels, size = [file.label for file in files], sum(file.size for file in files)
     calls, cost = estimate.service_calls, estimate.cost_usd
-    return NodePlan(place.path, node.type, True, labels, size, calls, cost, "; ".join(filter(None, notes)))
+    note, at_most = "; ".join(filter(None, notes)), isinstance(node, FileNode) and not isinstance(node, ModelNode)
+    return NodePlan(place.path, node.type, True, labels, size, calls, cost, note, at_most, tuple(feeders))
 
 
-def _per_file(context: NodeContext, node: FileNode, flow: Flow) -> tuple[list[Version], Estimate]:
+def _per_file(context: NodeContext, node: FileNode, flow: Flow) -> tuple[list[Version], Estimate, str]:
     settings = settings_key(context.lake.project, node)
     filled = node.model_copy(update={name: context.properties.fill(getattr(node, name)) for name in node.TEMPLATED})
     with _undone(context.lake) as connection:
         progress = Progress(connection, str(flow.producer), flow.reads[0].key)
         progress.catch_up()
-        files = [item.version for item in select_work(progress, filled, settings, context.run)]
+        selection = select(progress, filled, settings, context.run)
+        files = [item.version for item in selection.work]
         answered = {item.version.sha256 for item in progress.in_state("done") if item.settings == settings}
-    return files, _priced(context.lake.project, node, len({file.sha256 for file in files} - answered))
+    return (
+        files,
+        _priced(context.lake.project, node, len({file.sha256 for file in files} - answered)),
+        selection.passed_over,
+    )
 
 
 def _whole(context: NodeContext, node: Node, flow: Flow) -> tuple[list[Version], Estimate]:

@@ -39,8 +39,11 @@ def test_outputs_have_their_names_and_rows_and_a_copy_or_an_empty_file_makes_no_
     for name, text in {"a.txt": NOTE, "copy.txt": NOTE, "blank.txt": " \r\n"}.items():
         texts.upload("notes.raw", name, text.encode("cp1252"))
 
-    assert "blank.txt: the file holds no text" in texts("run", "read", code=1).text
+    properties = texts.run("read")["properties"]
 
+    assert [(properties[f"{name}.files_processed"], properties[f"{name}.service_calls"]) for name in fakes] == [
+        ("3", "1")
+    ] * 3
     assert [fake.calls for fake in fakes.values()] == [[NOTE]] * 3
     outputs = {name.removeprefix("a.txt"): text for name, text in texts.contents("notes.out") if name[0] == "a"}
     assert outputs.pop("") == "[de] Café notes\n\n[de] Zoë denies fever."

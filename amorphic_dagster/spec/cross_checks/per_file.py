@@ -1,6 +1,7 @@
 """Nodes with a source and a target against those datasets."""
 
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
+from amorphic_dagster.spec.cross_checks.shared_outputs import outputs_do_not_clash
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.per_file import FileNode, SourceTargetNode
 from amorphic_dagster.spec.write_rules import Reading
@@ -45,4 +46,4 @@ def _target_takes_the_outputs(check: Checker, node: FileNode, source: Dataset | 
             check.report(node, ("target",), f"{target.ref} is partitioned by '{key.name}', and the source is not")
 
 
-RULES: tuple[Rule, ...] = (_sources_and_targets_fit,)
+RULES: tuple[Rule, ...] = (_sources_and_targets_fit, outputs_do_not_clash)

@@ -29,6 +29,7 @@ class SourceTargetNode(Node):
         "source_dataset": "source",
         "target_dataset": "target",
         "InputDatasetId": "source",
+        "SourceDatasetId": "source",
         "TargetDatasetId": "target",
     }
 

@@ -48,7 +48,7 @@ def test_a_node_s_module_may_price_its_own_work(project, documents, monkeypatch)
     monkeypatch.setattr(textract, "estimate", lambda _, __, files: Estimate(9, len(files) / 2), raising=False)
     said = project("plan", "read").out
     assert "ocr would take 3 files: a.pdf, b.pdf, copy-of-b.pdf" in said
-    assert "about $1.50" in said
+    assert "at most $1.50" in said
 
 
 def test_logs_keep_the_streams_apart_and_hold_no_secret(project, monkeypatch):

@@ -111,6 +111,7 @@ def test_equal_bytes_in_two_partitions_are_two_inputs(project):
 
 
 def test_amorphics_payloads_load_and_take_more_than_100_files(project, by_file):
+    (project.root / "workflows/w.yaml").unlink()  # its node writes the same names, with other arguments
     names = [f"{number}.txt" for number in range(102)]
     for name in names:
         project.write(f"many/{name}", name)

@@ -18,7 +18,7 @@ from amorphic_dagster.lake.tables import FAILED_ROWS_SUFFIX
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import LOG_EVERY_SECONDS
-from amorphic_dagster.nodes.file_selection import select_work
+from amorphic_dagster.nodes.file_selection import select
 from amorphic_dagster.nodes.model_tasks import Expected, priced, with_totals
 from amorphic_dagster.nodes.row_answers import RowAnswers
 from amorphic_dagster.nodes.row_outputs import UNFINISHED, Part, RowOutputs
@@ -95,6 +95,7 @@ class _Enrichment:
         self.outputs = RowOutputs(self.reader, context, lease)
         self.answers = RowAnswers(node, context, self.reader.session)
         self.counts: Counter[str] = Counter()
+        self.passed_over = ""
         self.failures: list[str] = []
         self.logged = time.monotonic()
 
@@ -123,7 +124,8 @@ class _Enrichment:
         reader = self.reader
         with reader.lake.ledger.write() as connection:
             progress = Progress(connection, reader.producer, reader.source.key)
-            work = select_work(progress, self.node, self.settings, self.context.run)
+            selection = select(progress, self.node, self.settings, self.context.run)
+            work, self.passed_over = selection.work, selection.passed_over
             # A file that came after the current rows were worked out waits for the next run.
             work = [item for item in work if reader.current is None or item.version.id in reader.current]
             for item in (item for item in work if reader.redoes and item.state != "pending"):
@@ -233,6 +235,8 @@ class _Enrichment:
             message += f", {counted(counts['retired'], 'output')} of replaced files retired"
         if counts["superseded"]:
             message += f", {counted(counts['superseded'], 'superseded row')} removed"
+        if self.passed_over:
+            message += f"; {self.passed_over}"
         if counts["failed"]:
             table = f"{self.reader.target.ref}{FAILED_ROWS_SUFFIX}"
             message += f"; {counts['failed']:,} failed, listed in {table}: {listed(self.failures, separator='; ')}"

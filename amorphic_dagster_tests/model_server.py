@@ -88,7 +88,13 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             with server.lock:
                 server.at_once -= 1
-        reply = reply if isinstance(reply, Http) else completion(reply)
+        self._send(reply if isinstance(reply, Http) else completion(reply))
+
+    def do_GET(self):
+        listing = {"object": "list", "data": [{"id": name} for name in self.server.models]}
+        self._send(Http(200, json.dumps(listing)) if self.path == "/v1/models" else Http(404))
+
+    def _send(self, reply):
         body = reply.body.encode()
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(body), **reply.headers}.items():
@@ -114,6 +120,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = lambda asked: example_of(asked.schema)
+        self.models = [MODEL]
         self.latency = 0
         self.requests = []
         self.at_once = self.most_at_once = 0

@@ -18,8 +18,10 @@ from amorphic_dagster.formats.survey import survey
 from amorphic_dagster.formats.typed_rows import open_rows, save_rows
 from amorphic_dagster.lake.file_rows import rows_of
 from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.nodes.basic_types import with_shared_types
 from amorphic_dagster.nodes.document_reading import DocumentReader
 from amorphic_dagster.nodes.file_tasks import FileCall
+from amorphic_dagster.services.calls import Once
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES, ReadingKeys
 
@@ -47,7 +49,7 @@ def table_shape(dataset: Dataset) -> Any:
 
 @contextmanager
 def loaded(
-    lake: Lake, source: Dataset, reader: DocumentReader, file: FileCall, note: Callable[[str], None]
+    lake: Lake, source: Dataset, reader: DocumentReader, file: FileCall, note: Callable[[str], None], once: Once
 ) -> Iterator[Loaded]:
     with lake.scratch() as folder:
         path = folder / "input"
@@ -56,7 +58,7 @@ def loaded(
                 save_rows(rows, path)
             yield _table(path, source)
         elif file_type := table_type(source, file.version.name):
-            yield _table(path, _save_inferred(file, source, file_type, path, note))
+            yield _table(path, _save_inferred(file, source, file_type, path, note, once))
         else:
             path.write_bytes((text := reader.text(file)).encode(errors="replace"))
             sample = f"The text has {len(text):,} characters, and starts:\n{text[:SAMPLE_CHARACTERS]}"
@@ -64,13 +66,15 @@ def loaded(
             yield Loaded("text_content", path, sample, [file.version.sha256, reader.engine])
 
 
-def _save_inferred(file: FileCall, source: Dataset, file_type: str, path: Path, note: Callable[[str], None]) -> Dataset:
-    """Reads the file as `amorphic infer` would define it."""
+def _save_inferred(
+    file: FileCall, source: Dataset, file_type: str, path: Path, note: Callable[[str], None], once: Once
+) -> Dataset:
+    """Reads the file as `amorphic infer` would define it, but for the types that it shares with earlier files."""
     keys = source.model_dump(include={"name", "domain", *ReadingKeys.model_fields}, exclude_unset=True)
     proposal = propose(file.path, keys | {"file_type": file_type})
     for remark in proposal.notes:
         note(f"{file.version.label}: {remark}")
-    dataset = proposal.dataset()
+    dataset = with_shared_types(proposal, once).dataset()
     rows = open_source(file.path, dataset)
     schema = pa.schema([(column.name, arrow_type(column.sql_type)) for column in dataset.columns])
     with pa.ipc.new_stream(str(path), schema) as writer:

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from amorphic_dagster.errors import BadFile
-from amorphic_dagster.formats.checked_rows import RowChecker
-from amorphic_dagster.formats.table_file import write_table
-from amorphic_dagster.formats.typed_rows import SavedRows, save_rows
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.nodes.basic_inputs import Loaded
+from amorphic_dagster.nodes.document_tasks import rehearse_rows
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.services.sandbox import Limits, ScriptFailed, run_script
 from amorphic_dagster.services.sandbox.scan import scan
@@ -56,7 +54,6 @@ def _check_rows(content: bytes, target: Dataset, folder: Path) -> None:
     try:
         (table := table_of(content)).validate(full=True)
         if target.columns:
-            save_rows(table.to_reader(), folder / "rows")
-            write_table(RowChecker(SavedRows(folder / "rows", target), target), "", folder / "table", folder / "aside")
+            rehearse_rows(table, target, folder)
     except (BadFile, pa.ArrowException) as error:
         raise ScriptFailed(f"its result does not fit {target.ref}: {error}") from None

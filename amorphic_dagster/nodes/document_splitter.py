@@ -13,7 +13,7 @@ from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count
 from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, side_by_side
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall
-from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task
+from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task, with_prompts_filled
 from amorphic_dagster.nodes.page_spans import Span, spans
 from amorphic_dagster.services import pdfs
 from amorphic_dagster.services.llm import Image
@@ -58,6 +58,7 @@ def run(node: SplitterNode, context: NodeContext) -> NodeResult:
 
 
 def task(node: SplitterNode, context: NodeContext) -> ModelTask:
+    node = with_prompts_filled(node, context)
     session = open_session(node, context, min(node.parallel_workers, node.concurrency))
     reader = DocumentReader(context, node.source)
 
@@ -67,7 +68,7 @@ def task(node: SplitterNode, context: NodeContext) -> ModelTask:
         with pdfs.open_pdf(file.path) as pdf:
             return _Splitter(node, session, file, Pages(pdf, texts, node.page_images)).split()
 
-    return document_task(session, reader, call, partial(_outputs, context.lake))
+    return document_task(session, reader, call, partial(_outputs, context.lake), shaped_by=_instructions(node, _SCAN))
 
 
 def estimate(node: SplitterNode, context: NodeContext, files: list[Version]) -> Estimate:

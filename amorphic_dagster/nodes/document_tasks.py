@@ -7,7 +7,12 @@ from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from amorphic_dagster.errors import BadFile, SetupError
+from amorphic_dagster.formats.checked_rows import RowChecker
+from amorphic_dagster.formats.table_file import write_table
+from amorphic_dagster.formats.typed_rows import SavedRows, save_rows
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.results import find_results
 from amorphic_dagster.nodes.context import NodeContext
@@ -16,6 +21,7 @@ from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Output
 from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, priced
 from amorphic_dagster.services.llm.session import Session
+from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.model_use import ModelNode
 
 T = TypeVar("T")
@@ -54,6 +60,12 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T], workers: int) -> li
     return [future.result() for future in futures]
 
 
+def rehearse_rows(table: pa.Table, target: Dataset, folder: Path) -> None:
+    """Raises `BadFile` if the target would reject them, so that what led to them is not taken for good."""
+    save_rows(table.to_reader(), folder / "rows")
+    write_table(RowChecker(SavedRows(folder / "rows", target), target), "", folder / "table", folder / "aside")
+
+
 def unpaid(node: ModelNode, context: NodeContext, task: FileTask, files: list[Version]) -> list[Version]:
     """One of each content whose result is not kept."""
     by_key = {task.key(node, version): version for version in files}
@@ -74,4 +86,4 @@ def estimate_documents(
     for version in unpaid(node, context, task, files):
         with suppress(BadFile), context.lake.local_copy(version.location) as path:  # the run will name it
             expected.append(measure(path))
-    return priced(node, context.lake.project, expected, ", ".join(filter(None, notes)) if expected else "")
+    return priced(node, context, expected, ", ".join(filter(None, notes)) if expected else "")

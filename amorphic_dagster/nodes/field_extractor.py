@@ -2,27 +2,30 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 from amorphic_dagster.errors import BadFile, counted
+from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.document_reading import DocumentReader, Pages, count_pages, failure_at
-from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, side_by_side
+from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, rehearse_rows, side_by_side
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.field_merging import Extraction, compare, exact_json
 from amorphic_dagster.nodes.field_outputs import check_dates, flagged, json_file, table_output
 from amorphic_dagster.nodes.file_tasks import FileCall, Output
-from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task
+from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task, with_prompts_filled
 from amorphic_dagster.nodes.page_evidence import PageText
 from amorphic_dagster.services import pdfs
 from amorphic_dagster.services.llm.answers import check_json
 from amorphic_dagster.services.llm.prices import BYTES_PER_TOKEN, rough_tokens
 from amorphic_dagster.services.llm.session import Question, Session
+from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.extracted_columns import document_schema
 from amorphic_dagster.spec.nodes.llm_documents import ExtractorNode, model_label
 from amorphic_dagster.spec.output_schema import Schema, rewritten
@@ -69,31 +72,47 @@ def run(node: ExtractorNode, context: NodeContext) -> NodeResult:
 
 
 def task(node: ExtractorNode, context: NodeContext, on_flags: Callable[[int], None] = lambda _: None) -> ModelTask:
+    node = with_prompts_filled(node, context)
     target, reader = context.lake.project.dataset(node.target), DocumentReader(context, node.source)
     at_once = node.parallel_file_workers * node.parallel_page_workers * max(1, len(node.models))
     session, schema = open_session(node, context, min(at_once, node.concurrency)), document_schema(node, target)
     question = replace(_question(node, schema), check=partial(check_dates, target, node.rows_from))
 
+    def rows(extraction: Extraction, version: Version) -> Output:
+        fields = list(node.row_fields() or (schema or {})["properties"])
+        return table_output(extraction, version.label, fields, node.rows_from, target)
+
+    def first_fault(reading: Reading, version: Version) -> tuple[str, BadFile] | None:
+        extractions = _extractions(reading, session.models, schema)
+        for extraction in extractions[:1] if target.columns else extractions:
+            try:
+                _check(extraction, schema)
+                if schema and target.columns:
+                    _check_rows(context.lake, rows(extraction, version), target)
+            except BadFile as error:
+                return extraction.model, error
+        return None
+
     def call(file: FileCall) -> Reading:
+        """Kept answers that make no good document are passed over, so that a retry asks their model again."""
         texts = reader.page_texts(file)
         with pdfs.open_pdf(file.path) as pdf:
-            pages = Pages(pdf, texts, node.page_images)
-            replies = side_by_side(
-                lambda number: _read_page(session, file, question, pages, number),
-                pages.numbers,
-                node.parallel_page_workers,
-            )
-        return {"texts": texts, "replies": {model: [page[model] for page in replies] for model in session.models}}
+            asking = _Asking(session, file, question, Pages(pdf, texts, node.page_images))
+            while True:
+                replies = side_by_side(asking.read_page, asking.pages.numbers, node.parallel_page_workers)
+                reading = Reading(texts=texts, replies={m: [page[m] for page in replies] for m in session.models})
+                if not (fault := first_fault(reading, file.version)):
+                    return reading
+                model, error = fault
+                if model in asking.asked_anew:
+                    raise error
+                asking.passed_over[model] += 1
 
     def outputs(version: Version, reading: Reading) -> dict[str, Output]:
         extractions = _extractions(reading, session.models, schema)
-        first = extractions[0]
-        for extraction in [first] if target.columns else extractions:
-            _check(extraction, schema)
         on_flags(len({place for extraction in extractions for place in flagged(extraction)}))
         if schema and target.columns:
-            fields = list(node.row_fields() or schema["properties"])
-            return {f"{version.name}-fields": table_output(first, version.label, fields, node.rows_from, target)}
+            return {f"{version.name}-fields": rows(extractions[0], version)}
         pages = len(reading["texts"])
         return {
             f"{version.name}-{model_label(each.model)}.json": json_file(
@@ -102,7 +121,7 @@ def task(node: ExtractorNode, context: NodeContext, on_flags: Callable[[int], No
             for each in extractions
         }
 
-    return document_task(session, reader, call, outputs, node.parallel_file_workers, schema)
+    return document_task(session, reader, call, outputs, node.parallel_file_workers, [schema, question.instructions])
 
 
 def estimate(node: ExtractorNode, context: NodeContext, files: list[Version]) -> Estimate:
@@ -123,17 +142,30 @@ def _question(node: ExtractorNode, schema: Schema | None) -> Question:
     return Question(instructions, "", of_a_page or _ANY_FIELDS)
 
 
-def _read_page(session: Session, file: FileCall, question: Question, pages: Pages, number: int) -> dict[str, str]:
-    data = pages.parts(number)
+@dataclass(frozen=True)
+class _Asking:
+    session: Session
+    file: FileCall
+    question: Question
+    pages: Pages
+    passed_over: Counter[str] = field(default_factory=Counter)  # how many kept readings of the file, by model
+    asked_anew: set[str] = field(default_factory=set)
 
-    def ask(model: str) -> str:
-        own = replace(question, data=data, model=model)
-        try:
-            return file.once(session.key(own), lambda: session.answer(own, file.cancellation))
-        except BadFile as error:
-            raise failure_at(f"page {number}, {model}", error, pages.with_images) from None
+    def read_page(self, number: int) -> dict[str, str]:
+        data, models = self.pages.parts(number), self.session.models
 
-    return dict(zip(session.models, side_by_side(ask, session.models, len(session.models)), strict=True))
+        def ask(model: str) -> str:
+            own = replace(self.question, data=data, model=model)
+            try:
+                return self.file.once([self.session.key(own), self.passed_over[model]], partial(self._answer, own))
+            except BadFile as error:
+                raise failure_at(f"page {number}, {model}", error, self.pages.with_images) from None
+
+        return dict(zip(models, side_by_side(ask, models, len(models)), strict=True))
+
+    def _answer(self, question: Question) -> str:
+        self.asked_anew.add(str(question.model))
+        return self.session.answer(question, self.file.cancellation)
 
 
 def _extractions(reading: Reading, models: tuple[str, ...], schema: Schema | None) -> list[Extraction]:
@@ -172,3 +204,11 @@ def _check(extraction: Extraction, schema: Schema | None) -> None:
         check_json(json.dumps(extraction.values, default=float), schema)
     except ValueError as error:
         raise BadFile(f"what {extraction.model} found does not fit `output_schema`: {error}") from None
+
+
+def _check_rows(lake: Lake, rows: Output, target: Dataset) -> None:
+    with lake.scratch() as folder:
+        try:
+            rehearse_rows(rows.content, target, folder)
+        except BadFile as error:
+            raise BadFile(f"what was found does not fit {target.ref}: {error}") from None

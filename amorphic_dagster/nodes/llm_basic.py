@@ -1,7 +1,6 @@
 """The `llm` node in basic mode: the model writes code once, and the code transforms each file."""
 
 import base64
-import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -21,7 +20,15 @@ from amorphic_dagster.nodes.document_reading import DocumentReader
 from amorphic_dagster.nodes.document_tasks import ENGINE, unpaid
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall, Output
-from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, priced, run_model_task
+from amorphic_dagster.nodes.model_tasks import (
+    Expected,
+    ModelTask,
+    open_session,
+    priced,
+    run_model_task,
+    with_prompts_filled,
+)
+from amorphic_dagster.services.llm.answers import fenced_blocks
 from amorphic_dagster.services.llm.prices import BYTES_PER_TOKEN, rough_tokens
 from amorphic_dagster.services.llm.session import Question
 from amorphic_dagster.services.sandbox import Limits, ScriptFailed, require_sandbox
@@ -32,7 +39,6 @@ from amorphic_dagster.spec.nodes.llm import LlmNode
 FILES_AT_ONCE = 2
 MOST_FILES_IN_VAIN = 3  # then the prompt is likelier at fault than the files, and the rest is not paid for
 USUAL_CODE_TOKENS = 500
-_FENCED = re.compile(r"^```[^\n]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _GIVEN = {
     "df": (
         "`df`, a pandas DataFrame, holds the file. Decimal columns hold `decimal.Decimal`, and any column may hold "
@@ -86,7 +92,7 @@ def estimate(node: LlmNode, context: NodeContext, files: list[Version]) -> Estim
     tokens = rough_tokens(transformer.instructions("df")) + SAMPLE_CHARACTERS // BYTES_PER_TOKEN
     expected = [Expected(1, tokens, USUAL_CODE_TOKENS)] * generations
     note = "more if the code fails" + ("" if source.columns or texts else " or files differ in their columns")
-    return priced(node, context.lake.project, expected, note if due else "")
+    return priced(node, context, expected, note if due else "")
 
 
 def _outputs(version: Version, transformed: Transformed) -> dict[str, Output]:
@@ -98,7 +104,7 @@ def _outputs(version: Version, transformed: Transformed) -> dict[str, Output]:
 
 class _Transformer:
     def __init__(self, node: LlmNode, context: NodeContext) -> None:
-        self._node, self._context, self._lake = node, context, context.lake
+        self._node, self._context, self._lake = with_prompts_filled(node, context), context, context.lake
         self.source, self._target = (context.lake.project.dataset(ref) for ref in (node.source, node.target))
         self._session, self._reader = open_session(node, context), DocumentReader(context, node.source)
         self._limits = Limits(node.code_timeout_seconds, node.code_memory_megabytes)
@@ -141,7 +147,11 @@ class _Transformer:
         return fingerprint("code", self._session.engine, self.instructions(variable), shape, position)
 
     def _call(self, file: FileCall) -> Transformed:
-        with loaded(self._lake, self.source, self._reader, file, partial(self._context.output, "err")) as given:
+        def once(key: Any, compute: Callable[[], Any]) -> Any:
+            return self._kept.once(self._code_key("df", ["types", key], 0), file.version.sha256, compute)
+
+        note = partial(self._context.output, "err")
+        with loaded(self._lake, self.source, self._reader, file, note, once) as given:
             code, made = self._transform(file, given)
         return {"code": code, "kind": made.kind, "content_base64": base64.b64encode(made.content).decode()}
 
@@ -184,7 +194,7 @@ class _Transformer:
         for _ in range(self._node.code_attempts):
             question = Question(self.instructions(given.variable), given.sample + failure)
             reply = self._session.answer(question, file.cancellation)
-            code = "\n".join(_FENCED.findall(reply)).strip() or reply
+            code = "\n".join(fenced_blocks(reply, "python", "python3", "py")) or reply
             try:
                 return code, attempt(code)
             except ScriptFailed as error:

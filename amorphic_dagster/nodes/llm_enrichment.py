@@ -13,7 +13,7 @@ from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.commits import Commit
 from amorphic_dagster.lake.ledger.enriched_rows import Entry, RowProgress
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.ledger.progress import Progress, Work
+from amorphic_dagster.lake.ledger.progress import MOST_ATTEMPTS, Progress, Work
 from amorphic_dagster.lake.tables import FAILED_ROWS_SUFFIX
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
@@ -50,13 +50,13 @@ def estimate(node: LlmNode, context: NodeContext, files: list[Version]) -> Estim
     rows = read = written = 0
     for checkpoint in (found for version in files for found in reader.checkpoints(version, reader.redoes)):
         rows += len(checkpoint.rows)
-        known = kept.find(row.key for row in checkpoint.rows) if node.skip_previously_enriched_records else {}
+        known = kept.find(reader.round.kept_as(row.key) for row in checkpoint.rows)
         for row in checkpoint.rows:
-            if row.question and row.key not in known and hash(row.key) not in seen:
+            if row.question and reader.round.kept_as(row.key) not in known and hash(row.key) not in seen:
                 seen.add(hash(row.key))
                 read += input_tokens(reader.session.request(row.question))
                 written += TOKENS_PER_FIELD * len(row.schema["properties"])
-    return priced(node, context.lake.project, [Expected(len(seen), read, written)], counted(rows, "row"))
+    return priced(node, context, [Expected(len(seen), read, written)], counted(rows, "row"))
 
 
 @dataclass
@@ -93,7 +93,7 @@ class _Enrichment:
         )
         self.reader = RowReader(node, context)
         self.outputs = RowOutputs(self.reader, context, lease)
-        self.answers = RowAnswers(node, context, self.reader.session)
+        self.answers = RowAnswers(self.reader)
         self.counts: Counter[str] = Counter()
         self.passed_over = ""
         self.failures: list[str] = []
@@ -105,6 +105,7 @@ class _Enrichment:
         self.counts["superseded"] = self.outputs.follow_records()
         waiting: deque[_Step] = deque()
         load = 0.0
+        self.reader.round.begin()
         with self.answers:
             for step in self._steps(self._select()):
                 if step.checkpoint:
@@ -118,6 +119,8 @@ class _Enrichment:
                     break
             while waiting:
                 self._commit(waiting.popleft())
+        if not (self.answers.stopped or self.counts["files_due_again"]):
+            self.reader.round.end(has_failures=bool(self.counts["failed"]))
         return self._result(started)
 
     def _select(self) -> list[Work]:
@@ -215,7 +218,7 @@ class _Enrichment:
             self.counts["files"] += 1
         elif file.counts["transient"] and not self.answers.stopped:
             progress.fail(file.work, failures, settings, transient=True)
-            self.counts["files_failed"] += 1
+            self.counts.update(files_failed=1, files_due_again=int(file.work.attempts + 1 < MOST_ATTEMPTS))
         else:
             rows.leave_open(version, failures, settings)
             self.counts["files_failed"] += 1

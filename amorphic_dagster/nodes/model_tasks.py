@@ -14,19 +14,23 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
+from amorphic_dagster.errors import counted
+from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask
+from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.llm import Tokens
 from amorphic_dagster.services.llm.prices import AS_OF, cost_of, token_prices
 from amorphic_dagster.services.llm.session import Session
-from amorphic_dagster.spec.nodes.model_use import ModelUse
+from amorphic_dagster.spec.nodes.model_use import ModelNode, ModelUse
 from amorphic_dagster.spec.nodes.per_file import FileNode
-from amorphic_dagster.spec.project import Project
 
+N = TypeVar("N", bound=ModelNode)
 # By context, which a node's attempts share: `retries` must not multiply its budget.
 _sessions: dict[int, Session] = {}
 
@@ -56,6 +60,10 @@ def open_session(node: ModelUse, context: NodeContext, concurrency: int | None =
     return _sessions[key]
 
 
+def with_prompts_filled(node: N, context: NodeContext) -> N:
+    return node.model_copy(update={name: context.properties.fill(getattr(node, name)) for name in node.PROMPTS})
+
+
 def run_model_task(node: FileNode, context: NodeContext, task: ModelTask) -> NodeResult:
     return with_totals(lambda: run_per_file(node, context, task), node, context, task.session)
 
@@ -67,14 +75,28 @@ def with_totals(work: Callable[[], NodeResult], node: FileNode, context: NodeCon
         context.output("err", f"{node.name} ended early, after {session.summary()}")
         raise
     totals = {f"{node.name}.{name}": value for name, value in session.totals().items()}
-    return replace(result, message=f"{result.message} [{session.summary()}]", properties=result.properties | totals)
+    message = f"{result.message}{_stale_note(node, context)} [{session.summary()}]"
+    return replace(result, message=message, properties=result.properties | totals)
 
 
-def priced(node: ModelUse, project: Project, expected: Iterable[Expected], note: str = "") -> Estimate:
+def _stale_note(node: FileNode, context: NodeContext) -> str:
+    project = context.lake.project
+    flow = project.flow(context.run.workflow, node)
+    with context.lake.ledger.read() as connection:
+        count = Progress(connection, str(flow.producer), flow.reads[0].key).count_stale(settings_key(project, node))
+    if not count:
+        return ""
+    return (
+        f"; what was finished from {counted(count, 'file')} had other settings, and stays until `mode: all` or "
+        "`--full-refresh` redoes it"
+    )
+
+
+def priced(node: ModelUse, context: NodeContext, expected: Iterable[Expected], note: str = "") -> Estimate:
     total: Counter[str] = Counter()
     for part in expected:
         total.update(vars(part))
-    models, settings = node.model_names(project), project.settings.llm
+    models, settings = open_session(node, context).models, context.lake.project.settings.llm
     calls, tokens = total["calls"] * len(models), Tokens(total["input_tokens"], total["output_tokens"])
     if not calls:
         return Estimate(0, 0.0, note)

@@ -6,12 +6,9 @@ from typing import Self
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError
 from amorphic_dagster.lake.kept_calls import KeptCalls
-from amorphic_dagster.nodes.context import NodeContext
-from amorphic_dagster.nodes.row_reading import Checkpoint, Row
+from amorphic_dagster.nodes.row_reading import Checkpoint, Row, RowReader
 from amorphic_dagster.services.cancellation import Cancellation
-from amorphic_dagster.services.llm.session import Question, Session
-from amorphic_dagster.spec.model import fingerprint
-from amorphic_dagster.spec.nodes.llm import LlmNode
+from amorphic_dagster.services.llm.session import Question
 
 FAIL_ON_ERROR = "stopped at a failed row, as `fail_on_error` asks"
 
@@ -19,11 +16,10 @@ FAIL_ON_ERROR = "stopped at a failed row, as `fail_on_error` asks"
 class RowAnswers:
     """A thread takes its next row only when its last answer is safe, so a kill loses at most `concurrency` answers."""
 
-    def __init__(self, node: LlmNode, context: NodeContext, session: Session) -> None:
-        self._node, self._session, self._kept = node, session, KeptCalls(context.lake)
-        self._pool, self._cancellation = ThreadPoolExecutor(session.concurrency), Cancellation()
-        # Without skipping, only this run's own answers are used again.
-        self._run = None if node.skip_previously_enriched_records else (context.run.earlier or [context.run.id])[-1]
+    def __init__(self, reader: RowReader) -> None:
+        self._node, self._session, self._kept = reader.node, reader.session, KeptCalls(reader.lake)
+        self._pool, self._cancellation = ThreadPoolExecutor(reader.session.concurrency), Cancellation()
+        self._kept_as = reader.round.kept_as
         self._asked: dict[str, Future[str | Exception | None]] = {}
         self._rows_waiting: Counter[str] = Counter()
         self.stopped: str | None = None
@@ -40,14 +36,14 @@ class RowAnswers:
             self.stopped = self.stopped or FAIL_ON_ERROR
 
     def start(self, checkpoint: Checkpoint) -> None:
-        kept = self._kept.find({self._kept_as(row) for row in checkpoint.rows if row.question})
+        kept = self._kept.find({self._kept_as(row.key) for row in checkpoint.rows if row.question})
         for row in checkpoint.rows:
             if not row.question:
                 if self._node.fail_on_error:
                     self._pool.submit(self.note_failure)  # in its turn
                 continue
             self._rows_waiting[row.key] += 1
-            if (answer := kept.get(self._kept_as(row))) is not None:
+            if (answer := kept.get(self._kept_as(row.key))) is not None:
                 row.outcome.set_result(answer)
                 continue
             if row.key not in self._asked:
@@ -61,9 +57,6 @@ class RowAnswers:
                 del self._rows_waiting[key]
                 self._asked.pop(key, None)
 
-    def _kept_as(self, row: Row) -> str:
-        return fingerprint(row.key, self._run) if self._run else row.key
-
     def _answer(self, row: Row, question: Question, sha256: str) -> str | Exception | None:
         if self.stopped:
             return None
@@ -75,5 +68,5 @@ class RowAnswers:
         except (BadFile, TransientError) as error:
             self.note_failure()
             return error
-        self._kept.keep({row.key, self._kept_as(row)}, sha256, text)
+        self._kept.keep({row.key, self._kept_as(row.key)}, sha256, text)
         return text

@@ -1,7 +1,8 @@
 """Commits enriched rows. At every commit, a source row is in at most one live output."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +30,15 @@ _ROWS_AT_ONCE = 1000
 Part = tuple[Staged, list[Entry]]  # an output, and the source rows in it
 
 
+def _place(entry: Entry) -> tuple[str, int]:
+    return entry.version_id, entry.number
+
+
+def _as_stored(rows: RowProgress, entries: Iterable[Entry]) -> Iterator[Entry]:
+    for version_id, places in groupby(sorted(map(_place, entries)), lambda place: place[0]):
+        yield from rows.numbered(version_id, [number for _, number in places])
+
+
 class RowOutputs:
     def __init__(self, reader: RowReader, context: NodeContext, lease: Lease) -> None:
         self._reader, self._author, self._lease, self._lake = reader, context.author, lease, context.lake
@@ -46,12 +56,16 @@ class RowOutputs:
         replaced: Iterable[Entry],
         also: Callable[[Commit], None] = lambda _: None,
     ) -> None:
-        """Takes the `replaced` rows out of their outputs, and puts in the new ones."""
-        leaving = set(replaced)
+        """Takes the `replaced` rows out of their outputs, and puts in the new ones. A failed row stays where it is."""
         with self._lake.ledger.read() as connection:
             rows = RowProgress(connection, self._producer)
             keys = {entry.record_key for entry in (*failed, *(e for _, entries in parts for e in entries))}
-            leaving.update(rows.with_keys(filter(None, keys)))  # also those of a file that has been deleted since
+            # Read anew, as a commit since may have moved them to another output.
+            stored = {_place(entry): entry for entry in _as_stored(rows, (*replaced, *failed))}
+            # These include those of a file that has been deleted since.
+            stored |= {_place(entry): entry for entry in rows.with_keys(filter(None, keys))}
+            failures = {_place(e): replace(e, output_id=stored.pop(_place(e), e).output_id) for e in failed}
+            leaving = set(stored.values())
             outputs = files.by_ids(connection, {entry.output_id for entry in leaving if entry.output_id})
             held = {output: rows.in_output(output.id) for output in outputs if output.status == "completed"}
         parts = parts + [part for output, entries in held.items() if (part := self._without(output, entries, leaving))]
@@ -61,7 +75,7 @@ class RowOutputs:
             self._lease.confirm(commit.connection)
             rows = RowProgress(commit.connection, self._producer)
             rows.remove(leaving)
-            rows.save(failed)
+            rows.save(failures.values())
             for staged, entries in parts:
                 place = (entries[0].version_id, staged.version.name)
                 before = earlier.get(place)
@@ -70,15 +84,15 @@ class RowOutputs:
                     unused += staged.version.locations
                 else:
                     output = commit.record(staged.succeeding(before) if before else staged, [place[0]])
-                rows.save(replace(entry, output_id=output.id) for entry in entries)
+                rows.save(replace(failures.get(_place(entry), entry), output_id=output.id) for entry in entries)
             commit.retire(earlier.values())
             also(commit)
         self._lake.storage.discard(*unused)
 
     def _without(self, output: Version, entries: list[Entry], leaving: set[Entry]) -> Part | None:
         """The other rows are copied as they are, so they cost nothing even if the prompt has changed since."""
-        gone = {(entry.version_id, entry.number) for entry in leaving}
-        staying = {place: e for place, e in enumerate(entries, 1) if (e.version_id, e.number) not in gone}
+        gone = set(map(_place, leaving))
+        staying = {place: e for place, e in enumerate(entries, 1) if _place(e) not in gone}
         if not staying:
             return None
         content: pa.Table | bytes
@@ -111,10 +125,11 @@ class RowOutputs:
         return len(stale)
 
     def take_over(self, commit: Commit, source: Version) -> None:
-        """A renamed node replaces what it made under its old name, instead of doubling it."""
+        """Retires what was made from another version of the file, or under the node's old name."""
         for output, origin in files.made_from(commit.connection, [source.file_id], self._reader.target.key):
             is_orphan = str(output.producer).startswith("node:") and output.producer not in self._lake.project.producers
-            if is_orphan and output.name.startswith(source.name + _MARK):
+            is_outdated = output.producer == self._producer and origin.id != source.id
+            if is_outdated or (is_orphan and output.name.startswith(source.name + _MARK)):
                 commit.retire([output])
                 old = str(output.producer)
                 RowProgress(commit.connection, old).forget(origin.id)

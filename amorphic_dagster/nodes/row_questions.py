@@ -64,7 +64,7 @@ class RowQuestions:
         lowered = {name.lower(): value for name, value in row.items()} if self._conditions else {}
         match = next((place for place, condition in enumerate(self._conditions) if condition.holds(lowered)), -1)
         instructions, schema = self._variants[match]
-        check = (lambda text: self._check(fields_of(text, schema))) if self._columns else None
+        check = (lambda text: self._check(fields_of(text, schema), schema)) if self._columns else None
         return Question(instructions, json_text(dict(row)), schema, check)
 
     def carried_over(self, row: Mapping[str, Any]) -> Fields:
@@ -89,9 +89,10 @@ class RowQuestions:
         values, faults = self._typed(cells, len(rows), whole=True)
         return pa.table(values).filter([place not in faults for place in range(len(rows))]), faults
 
-    def _check(self, fields: Fields) -> None:
+    def _check(self, fields: Fields, schema: Schema) -> None:
         """So that a value which its column refuses is repaired, and never kept."""
-        cells = _as_cells(fields)
+        not_copied = (name for name in schema["properties"] if self._columns[name.lower()].name not in self._copied)
+        cells = _as_cells(dict.fromkeys(not_copied) | fields)
         if fault := self._fault_of(tuple(item for item in cells.items() if not self._takes_any_text(item[0]))):
             raise ValueError(fault)
 
@@ -122,9 +123,9 @@ class RowQuestions:
 
 
 def fields_of(text: str, schema: Mapping[str, Any]) -> Fields:
-    """A validated reply's fields that the schema names, with every digit of their numbers."""
-    answer = json.loads(text, parse_float=Decimal)
-    return {name: answer[name] for name in schema["properties"] if name in answer}
+    """A validated reply's fields that the schema names, with every digit. An optional null counts as left out."""
+    answer, required = json.loads(text, parse_float=Decimal), schema.get("required", ())
+    return {name: answer[name] for name in schema["properties"] if answer.get(name) is not None or name in required}
 
 
 def _as_cells(fields: Fields) -> dict[str, str | None]:

@@ -16,6 +16,7 @@ from amorphic_dagster.lake.numbered_rows import current_rows, numbered_rows
 from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.model_tasks import open_session
 from amorphic_dagster.nodes.row_questions import RowQuestions
+from amorphic_dagster.nodes.row_rounds import Round
 from amorphic_dagster.services.llm.session import Question
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.nodes.llm import LlmNode
@@ -51,6 +52,7 @@ class RowReader:
         self.producer, self.source, self.target = str(flow.producer), flow.reads[0], flow.writes[0]
         self.session = open_session(node, context)
         self.questions = RowQuestions(node, self.source, self.target, context.properties.fill)
+        self.round = Round(node, context, self.producer)
         self.redoes = node.mode != "cdc" or context.run.full_refresh
         self.current = current_rows(self.lake, self.source)
 

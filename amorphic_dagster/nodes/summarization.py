@@ -9,7 +9,7 @@ from amorphic_dagster.nodes.document_reading import DocumentReader
 from amorphic_dagster.nodes.document_tasks import document_task, estimate_documents, side_by_side
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import FileCall, text_output
-from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task
+from amorphic_dagster.nodes.model_tasks import Expected, ModelTask, open_session, run_model_task, with_prompts_filled
 from amorphic_dagster.services.llm import TooLong
 from amorphic_dagster.services.llm.prices import BYTES_PER_TOKEN, rough_tokens
 from amorphic_dagster.services.llm.session import Session
@@ -31,6 +31,7 @@ def run(node: SummarizationNode, context: NodeContext) -> NodeResult:
 
 
 def task(node: SummarizationNode, context: NodeContext) -> ModelTask:
+    node = with_prompts_filled(node, context)
     session, reader = open_session(node, context), DocumentReader(context, node.source)
     return document_task(
         session,
@@ -38,6 +39,7 @@ def task(node: SummarizationNode, context: NodeContext) -> ModelTask:
         lambda file: _Summarizer(node, session, file).summary(reader.text(file)),
         lambda version, summary: {f"{version.name}-summary.txt": text_output(f"{summary}\n")},
         min(session.concurrency, MOST_FILES_AT_ONCE),
+        node.prompt,
     )
 
 

@@ -95,7 +95,7 @@ def _files(node: FileNode, context: NodeContext) -> list[Version]:
 def _try_rows(node: LlmNode, context: NodeContext, versions: list[Version], most: int | None) -> Trial:
     reader = RowReader(node, context)
     results: list[Tried] = []
-    with RowAnswers(node, context, reader.session) as answers:
+    with RowAnswers(reader) as answers:
         for checkpoint in (found for version in versions for found in reader.checkpoints(version, everything=True)):
             count = len(checkpoint.rows) if most is None else most - len(results)
             checkpoint = Checkpoint(checkpoint.version, checkpoint.rows[:count], checkpoint.values[:count])

@@ -276,3 +276,72 @@ def test_deleting_a_source_for_good_forgets_its_answers_and_failed_rows(project,
             [],
             [],
         ]
+
+
+def test_a_row_stays_until_a_redo_replaces_it(project, server):
+    upload(project, [f"t{number}" for number in range(1, 46)])
+    project.run("enrich")
+    define(project, per_record_prompt="Anew.")
+    assert "had other settings, and stays until `mode: all` or `--full-refresh`" in project("run", "enrich").text
+    define(project, per_record_prompt="Anew.", mode="all", checkpoint_interval=20)
+    server.answer = lambda asked: Http(500) if asked.row["id"] in (1, 30) else {"label": "new"}
+    project.run("enrich", code=1)
+    assert project.rows(ROWS) == [(id, f"T{id}" if id in (1, 30) else "new") for id in range(1, 46)]
+    assert [row[1] for row in project.rows(FAILED)] == [1, 30]
+    server.taken()
+    server.answer = lambda asked: {"label": "new"}
+    assert "other settings" not in project("run", "enrich").text
+    assert (asked_about(server), project.rows(FAILED)) == (["t1", "t30"], [])
+    assert project.rows(ROWS) == [(id, "new") for id in range(1, 46)]
+
+
+def test_a_deleted_file_that_is_sent_again_replaces_its_rows(project, server):
+    for texts in ("ab", "ac", "ab"):
+        upload(project, texts)
+        project.run("enrich")
+        assert project.rows(ROWS) == list(enumerate(texts.upper(), 1))
+        project("delete", "help.tickets", "t.csv", "--yes")
+    assert asked_about(server) == ["a", "b", "c"]
+
+
+def test_without_skipping_an_unfinished_redo_is_continued(project, server):
+    upload(project, "ab")
+    upload(project, {3: "c"}, "u.csv")
+    redo = {"mode": "all", "skip_previously_enriched_records": False, "concurrency": 1}
+    define(project, max_calls=2, **redo)
+    project.run("enrich", code=1)
+    assert project("plan", "enrich", "--json").json["nodes"][0]["service_calls"] == 1
+    project.run("enrich")
+    assert asked_about(server) == ["a", "b", "c"]
+    define(project, **redo)
+    server.answer = lambda asked: Http(400) if asked.row["id"] == 2 else {"label": "new"}
+    project.run("enrich", code=1)
+    assert asked_about(server) == ["a", "b", "c"]
+    server.answer = shout
+    project.run("enrich", "--retry-failed")
+    assert (asked_about(server), project.rows(ROWS)) == (["b"], [(1, "new"), (2, "B"), (3, "new")])
+
+
+def test_an_optional_null_keeps_the_sources_value_as_leaving_it_out_does(project, server):
+    project.dataset("help.labelled", TICKET)
+    define(project, output_schema={"properties": {"text": {"type": "string"}}})
+    server.answer = lambda asked: {"a": {"text": None}, "b": {}, "c": {"text": "new"}}[asked.row["text"]]
+    upload(project, "abc")
+    project.run("enrich")
+    assert project.rows("from help.labelled order by id") == [(1, "a"), (2, "b"), (3, "new")]
+
+
+def test_with_no_model_named_the_servers_only_one_is_used(project, server):
+    project.settings(llm={"backend": "openai", "base_url": server.url})
+    define(project, mode="all")
+    upload(project, "a")
+    project("check")
+    for name in ("one", "two"):
+        server.models = [name]
+        assert project("plan", "enrich", "--json").json["nodes"][0]["service_calls"] == 1
+        project.run("enrich")
+        assert [asked.body["model"] for asked in server.taken()] == [name]
+    server.models = ["one", "two"]
+    assert "has one, two; name the model: `llm.model`" in project("run", "enrich", code=1).text
+    project.settings(llm={"backend": "bedrock"})
+    assert "`llm.model`" in project("check", code=2).text

@@ -167,3 +167,25 @@ def test_a_server_that_is_not_running_stops_the_node(start, server):
     server.__exit__()
     with pytest.raises(SetupError, match="cannot connect"):
         ask()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'Here:\n```json\n{"n": 1}\n```\nAnything else?',
+        '```JSON\n{"n": 1}\n```',
+        'So: ```json {"n": 1}```',
+        'Given\n```\nn\n```\nit is\n  ```json\n  {"n": 1}\n  ```',
+        'Is it 2?\n</think>\n{"n": 1}',
+        '{"n": 1, "note": "```json 2``` </think>"}',
+    ],
+)
+def test_json_is_found_in_a_reply_with_no_repair(start, server, reply):
+    server.answer = lambda asked: reply
+    assert (start()[1](schema=SCHEMA)["n"], len(server.requests)) == (1, 1)
+
+
+def test_thoughts_are_never_the_answer_and_a_quoted_tag_cuts_nothing(start, server):
+    _, ask = start()
+    server.answer = in_turn("Hmm.</think>Short.", "<think>Hmm", "Mended.", "It ends with </think> tags.")
+    assert [ask("a"), ask("b"), ask("On </think>")] == ["Short.", "Mended.", "It ends with </think> tags."]

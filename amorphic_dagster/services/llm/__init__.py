@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from amorphic_dagster.errors import BadFile, SetupError, TransientError
 
@@ -53,6 +53,12 @@ class Llm(Protocol):
 
     def complete(self, request: Request) -> Reply:
         """One try. Raises one of the errors below, or a `SetupError` or `TransientError`."""
+
+
+@runtime_checkable
+class ListsModels(Protocol):
+    def models(self) -> list[str]:
+        """The names of those that the server offers. Raises a `SetupError` or `TransientError`."""
 
 
 class Throttled(TransientError):

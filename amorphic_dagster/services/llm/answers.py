@@ -3,24 +3,49 @@
 import json
 import math
 import re
+import textwrap
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 from amorphic_dagster.errors import SetupError, listed
 
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_OPEN, _CLOSE = "<think>", "</think>"
 _VAST_EXPONENT = re.compile(r"[eE][+-]?\d{4}")
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_BLOCK = re.compile(r"^( *)``` *(\w*)[^\n`{\[]*\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+_ANY_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
-def without_thinking(text: str) -> str:
-    """Some servers leave a reasoning model's thoughts before its answer."""
-    return _THINKING.sub("", text).strip()
+def without_thinking(text: str, data: str) -> str:
+    """Some servers leave a reasoning model's thoughts before its answer, and some leave out their opening tag."""
+    thoughts, closed, answer = (text := text.strip()).partition(_CLOSE)
+    if text.startswith(_OPEN):
+        return answer.strip()
+    may_be_quoted = _OPEN in thoughts or (_CLOSE in data and not thoughts.endswith("\n"))
+    return answer.strip() if closed and not (may_be_quoted or _is_json(text)) else text
+
+
+def fenced_blocks(text: str, *tags: str) -> list[str]:
+    """Those with one of the tags or, if there is none, all."""
+    blocks = [(tag.lower(), textwrap.dedent(body).strip()) for _, tag, body in _BLOCK.findall(text)]
+    return [body for tag, body in blocks if tag in tags] or [body for _, body in blocks]
 
 
 def unfenced(text: str) -> str:
-    return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
+    """A reply with several blocks of JSON is left as it is, as any of them may be the answer."""
+    if _is_json(text):
+        return text
+    if blocks := set(fenced_blocks(text, "json")):
+        return blocks.pop() if len(blocks) == 1 else text
+    return fenced[1].strip() if (fenced := _ANY_FENCE.search(text)) else text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def check_json(text: str, schema: Mapping[str, Any]) -> None:

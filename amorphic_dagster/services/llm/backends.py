@@ -35,7 +35,7 @@ def _findings(project: Project, node: Any) -> Iterator[Finding]:
     if not project.settings.llm:
         yield ("type",), HOW_TO_CONFIGURE
     elif isinstance(node, ModelUse):
-        if not (models := node.model_names(project)):
+        if not (models := node.model_names(project)) and project.settings.llm.backend != "openai":
             yield ("type",), NO_MODEL
         for model in models:
             if node.max_cost and not token_prices(project.settings.llm, model):

@@ -28,6 +28,7 @@ from amorphic_dagster.spec.nodes.model_use import MOST_AT_ONCE
 from amorphic_dagster.spec.templates import fill
 
 LARGEST_REPLY = 16 * 1024 * 1024
+_COMPLETIONS, _MODELS = "/chat/completions", "/models"
 _STOPS: dict[str | None, Stop] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence", None), "finished"),
     "length": "length",
@@ -40,8 +41,9 @@ class OpenAiServer:
     def __init__(self, settings: Llm) -> None:
         self.engine = "openai" if settings.temperature is None else f"openai at {settings.temperature}"
         self._settings = settings
-        self._url = f"{str(settings.base_url).rstrip('/')}/chat/completions"
-        self._connections, self._address = _connections(settings, self._url)
+        self._base_url = str(settings.base_url).rstrip("/")
+        self._url = self._base_url + _COMPLETIONS
+        self._connections, self._address = _connections(settings, self._base_url)
         # What this server's refusals have taught: servers differ, and none says how beforehand.
         self._length_key = "max_tokens"
         self._takes_schemas = True
@@ -49,7 +51,7 @@ class OpenAiServer:
     def complete(self, request: Request) -> Reply:
         key = self._key()
         body = self._body(request)
-        status, headers, content = self._post(body, key)
+        status, headers, content = self._send(_COMPLETIONS, body, key)
         if status == 200:
             return self._reply(content)
         said = content.decode(errors="replace")
@@ -64,6 +66,16 @@ class OpenAiServer:
         if key and status in (401, 403):
             said = "the key was not accepted"  # servers quote parts of it
         raise self._error(status, headers, said, request.model)
+
+    def models(self) -> list[str]:
+        status, _, content = self._send(_MODELS, None, self._key())
+        if status != 200:
+            advice = "; check `llm.api_key`" if status in (401, 403) else ""
+            raise SetupError(f"{self._base_url}{_MODELS} answered {status}{advice}")
+        try:
+            return sorted({str(model["id"]) for model in json.loads(content)["data"] or ()})
+        except (ValueError, LookupError, TypeError):
+            raise SetupError(f"the reply of {self._base_url}{_MODELS} is not a list of models") from None
 
     def _key(self) -> str:
         try:
@@ -92,15 +104,15 @@ class OpenAiServer:
             }
         return body
 
-    def _post(self, body: dict[str, Any], key: str) -> tuple[int, Any, bytes]:
-        seconds = self._settings.timeout_seconds
+    def _send(self, path: str, body: dict[str, Any] | None, key: str) -> tuple[int, Any, bytes]:
+        url, seconds = self._base_url + path, self._settings.timeout_seconds
         deadline = time.monotonic() + seconds
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         try:
             response = self._connections.urlopen(
-                "POST",
-                self._address,
-                body=json.dumps(body).encode(),
+                "POST" if body else "GET",
+                self._address + path,
+                body=json.dumps(body).encode() if body else None,
                 headers=headers,
                 redirect=False,
                 retries=False,
@@ -112,16 +124,16 @@ class OpenAiServer:
                 content += chunk
                 if time.monotonic() > deadline or len(content) > LARGEST_REPLY:
                     response.close()
-                    raise Lost(f"the reply of {self._url} did not end within {seconds:g} s and 16 MB")
+                    raise Lost(f"the reply of {url} did not end within {seconds:g} s and 16 MB")
             response.release_conn()
         except (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError):
-            raise Unreachable(f"cannot connect to {self._url}; start the server, or mend `llm.base_url`") from None
+            raise Unreachable(f"cannot connect to {url}; start the server, or mend `llm.base_url`") from None
         except urllib3.exceptions.SSLError as error:
-            raise Unreachable(f"no secure connection to {self._url}: {error}") from None
+            raise Unreachable(f"no secure connection to {url}: {error}") from None
         except urllib3.exceptions.TimeoutError:
-            raise Lost(f"{self._url} did not reply within {seconds:g} s (`llm.timeout_seconds`)") from None
+            raise Lost(f"{url} did not reply within {seconds:g} s (`llm.timeout_seconds`)") from None
         except urllib3.exceptions.HTTPError:
-            raise Lost(f"the connection to {self._url} broke before the reply was whole") from None
+            raise Lost(f"the connection to {url} broke before the reply was whole") from None
         return response.status, response.headers, bytes(content)
 
     def _reply(self, content: bytes) -> Reply:

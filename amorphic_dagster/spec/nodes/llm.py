@@ -49,6 +49,7 @@ class LlmNode(ModelNode):
 
     FIXED = (*ModelNode.FIXED, "execution_mode")
     READS = ("csv", "tsv", "xlsx", "json", "parquet", "txt", "pdf")
+    PROMPTS = ("prompt",)
     PACING = (
         *ModelNode.PACING,
         *_CODE_LIMITS,

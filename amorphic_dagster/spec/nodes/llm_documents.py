@@ -33,6 +33,7 @@ class SummarizationNode(DocumentNode):
     """Summarises each text or PDF, however long."""
 
     READS = ("txt", "pdf")
+    PROMPTS = ("prompt",)
 
     prompt: str = Field(default="", description="What the summary should stress, or its length or language.")
     chunk_bytes: int = Field(default=10_000, ge=1000, le=4_000_000, description="The most text for one model call.")
@@ -45,6 +46,7 @@ class SplitterNode(DocumentNode):
     """Splits each PDF into the documents that were merged into it."""
 
     PACING = (*DocumentNode.PACING, "parallel_workers")
+    PROMPTS = ("file_description", "starting_point_of_file", "ending_point_of_file")
     ALIASES: ClassVar[Mapping[str, str]] = {
         "starting_point": "starting_point_of_file",
         "ending_point": "ending_point_of_file",
@@ -66,6 +68,7 @@ class ExtractorNode(DocumentNode):
     """Reads fields and line items from each PDF, as JSON or as rows."""
 
     PACING = (*DocumentNode.PACING, "parallel_file_workers", "parallel_page_workers")
+    PROMPTS = ("extraction_instructions",)
 
     models: Texts = Field(default=(), description="One or two models. Where two disagree, the field is flagged.")
     extraction_instructions: str = Field(default="", description="Which fields to extract, and by which rules.")

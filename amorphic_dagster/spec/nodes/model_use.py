@@ -28,12 +28,14 @@ class ModelUse(Model):
     max_output_tokens: int | None = Field(default=None, ge=1, description="The longest reply.")
 
     def model_names(self, project: "Project") -> tuple[str, ...]:
-        """The models that this node calls, its usual one first. Empty if none is named anywhere."""
+        """The models that this node calls, its usual one first. Empty if that is left to the server."""
         name = self.model or (project.settings.llm and project.settings.llm.model)
         return (name,) if name else ()
 
 
 class ModelNode(FileNode, ModelUse):
+    PROMPTS: ClassVar[tuple[str, ...]] = ()  # the texts for the model, which may hold ${property}
+
     def result_settings(self) -> dict[str, Any]:
         return {key: value for key, value in super().result_settings().items() if key not in self.PACING}
 

@@ -109,3 +109,14 @@ def test_without_a_sandbox_the_node_refuses_before_it_pays(project, model, monke
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "apt install bubblewrap" in run(project, code=1)["said"]
     assert not model.requests
+
+
+def test_files_with_one_header_share_the_code_whose_types_they_fit(project, model):
+    define(project, {"file_type": "csv"}, {"file_type": "json"})
+    model.answer = lambda asked: "```Python\nresult = [float(df.v.sum())]\n```\nIt gives:\n```\nv n\n1 2\n```"
+    for batch, generations in (({"a": ""}, 1), ({"b": "1.5"}, 1), ({"c": "3", "d": ""}, 0)):
+        for name, value in batch.items():
+            project.upload("d.given", f"{name}.csv", f"k,v\n{name},{value}\n{name},{value}\n")
+        run(project)
+        assert len(model.taken()) == generations
+    assert [json.loads(text) for _, text in sorted(project.contents("d.made"))] == [[0], [3], [6], [0]]

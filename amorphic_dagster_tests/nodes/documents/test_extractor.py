@@ -158,3 +158,14 @@ def test_check_refuses(project, model, columns, target, settings, error):
 )
 def test_whether_a_page_shows_a_value(text, value, shown):
     assert PageText(text).shows(value) is shown
+
+
+def test_a_retry_asks_again_where_the_answers_made_no_good_document(project, model):
+    define(project, {"number": "varchar(3)"})
+    project.upload("d.pdfs", "a.pdf", text_pdf(["Invoice A-7"]))
+    for number, said in ((None, "found none of the fields"), ("Invoice A-7", "does not fit d.fields"), ("A-7", "")):
+        model.answer = by_page({"number": number})
+        assert said in run(project, "--retry-failed", code=int(bool(said)))["said"]
+        assert len(model.taken()) == 1
+    run(project, "--full-refresh")
+    assert (model.taken(), project.rows("from d.fields")) == ([], [("A-7",)])

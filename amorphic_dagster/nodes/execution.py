@@ -11,6 +11,7 @@ from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of, record_o
 from amorphic_dagster.nodes import joins
 from amorphic_dagster.nodes.attempts import Deadline, run_node
 from amorphic_dagster.nodes.context import Inputs, NodeContext, NodeResult, Run
+from amorphic_dagster.nodes.model_totals import model_totals
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.nodes.property_sources import outcomes_before, seen_from, set_by
 from amorphic_dagster.nodes.resuming import settings_given, success_to_keep
@@ -85,7 +86,7 @@ def properties_at(run: Run, place: Place, outcomes: Iterable[Outcome]) -> Proper
 
 
 def _about_the_run(lake: Lake, workflow: Workflow, run_id: str, outcomes: list[Outcome]) -> dict[str, str]:
-    given = {
+    given = model_totals(outcomes) | {
         "pipeline_execution_id": run_id,
         "workflow": workflow.name,
         "run_url": f"{lake.project.settings.ui_url.rstrip('/')}/runs/{run_id}",

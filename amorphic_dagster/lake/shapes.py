@@ -10,7 +10,9 @@ from amorphic_dagster.lake.ledger.schema import shapes
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.project import Project
 
+_FROM_ENVIRONMENT = "from_environment"
 _DESCRIBED = {"__all__": {"description"}}
 _SHAPING = {*ReadingKeys.model_fields, "columns", "partition_keys", "record_keys", "bad_rows", "skip_lz_process"}
 
@@ -19,6 +21,14 @@ def shaping_definition(dataset: Dataset) -> dict[str, Any]:
     """Enough to make the same table from the same original, whatever the definition says by then."""
     left_out = {"columns": _DESCRIBED, "partition_keys": _DESCRIBED}
     return dataset.model_dump(mode="json", include=_SHAPING, exclude=left_out, exclude_defaults=True)
+
+
+def recorded_definition(project: Project, dataset: Dataset) -> dict[str, Any]:
+    """As the ledger keeps it. A reading key that comes from the environment is named, and its value left out."""
+    origin = project.origins[id(project.datasets[dataset.key])]
+    unrecorded = [key for key in ReadingKeys.model_fields if "${env:" in str(origin.written(key))]
+    kept = {key: value for key, value in shaping_definition(dataset).items() if key not in unrecorded}
+    return kept | ({_FROM_ENVIRONMENT: unrecorded} if unrecorded else {})
 
 
 def shape_of(dataset: Dataset) -> str | None:
@@ -31,8 +41,14 @@ def shape_of(dataset: Dataset) -> str | None:
 def as_shaped(connection: sa.Connection, dataset: Dataset, ids: Iterable[str | None]) -> dict[str | None, Dataset]:
     """The dataset as it was defined under each of these shapes."""
     rows = connection.execute(sa.select(shapes).where(shapes.c.id.in_({shape for shape in ids if shape})))
-    place = {"name": dataset.name, "domain": dataset.domain, "storage": dataset.storage}
-    return {row.id: Dataset.model_validate(row.definition | place) for row in rows}
+    shaped: dict[str | None, Dataset] = {}
+    for row in rows:
+        recorded = dict(row.definition)
+        todays = {
+            key: getattr(dataset, key) for key in ("name", "domain", "storage", *recorded.pop(_FROM_ENVIRONMENT, ()))
+        }
+        shaped[row.id] = Dataset.model_validate(recorded | todays)
+    return shaped
 
 
 def was_read_otherwise(version: Version, dataset: Dataset) -> bool:

@@ -23,7 +23,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version, partition_text
 from amorphic_dagster.lake.screening import Screen, awaits_scan, is_stopped
-from amorphic_dagster.lake.shapes import shape_of, shaping_definition
+from amorphic_dagster.lake.shapes import recorded_definition, shape_of
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
@@ -215,7 +215,7 @@ class Stager:
             )
         partitions = {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()}
         return Tabulated(
-            version, shaping_definition(self.dataset), partitions, first_faults=summary.first_faults
+            version, recorded_definition(self.lake.project, self.dataset), partitions, first_faults=summary.first_faults
         ), summary
 
     def _store_table(self, path: Path) -> str:

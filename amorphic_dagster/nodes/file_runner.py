@@ -21,7 +21,7 @@ from amorphic_dagster.nodes.file_outputs import stage_outputs
 from amorphic_dagster.nodes.file_replacing import Replacer
 from amorphic_dagster.nodes.file_selection import select
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Usage, once_for
-from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.nodes.settings_keys import settings_key, stale_note
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.spec.nodes.per_file import FileNode
 
@@ -162,7 +162,6 @@ class _Runner:
             gone = {item.version.id: item.version.file_id for item in progress.in_state("superseded")}
             self.counts["retired"] = self.replacer.retire_made_from(commit, gone)
             progress.forget(gone)
-            self.counts["stale"] = progress.count_stale(self.settings)
 
     def _result(self, properties: dict[str, str]) -> NodeResult:
         done, calls = self.counts["done"], self.counts["calls"]
@@ -177,9 +176,7 @@ class _Runner:
             message += f", {counted(self.replacer.overwritten, 'output')} of another node replaced"
         if self.passed_over:
             message += f"; {self.passed_over}"
-        if stale := self.counts["stale"]:
-            message += f"; {counted(stale, 'finished file')} had other settings, whose outputs stay until a run with "
-            message += "--full-refresh"
+        message += stale_note(self.context, self.producer, self.source.key, self.settings)
         if not self.failures and not self.stopped:
             return NodeResult(message, properties)
         if self.failures:

@@ -24,7 +24,7 @@ from amorphic_dagster.nodes.row_answers import RowAnswers
 from amorphic_dagster.nodes.row_outputs import UNFINISHED, Part, RowOutputs
 from amorphic_dagster.nodes.row_questions import fields_of
 from amorphic_dagster.nodes.row_reading import Checkpoint, Row, RowReader
-from amorphic_dagster.nodes.settings_keys import settings_key
+from amorphic_dagster.nodes.settings_keys import settings_key, stale_note
 from amorphic_dagster.services.llm.budget import input_tokens
 from amorphic_dagster.spec.nodes.llm import LlmNode
 
@@ -240,6 +240,7 @@ class _Enrichment:
             message += f", {counted(counts['superseded'], 'superseded row')} removed"
         if self.passed_over:
             message += f"; {self.passed_over}"
+        message += stale_note(self.context, self.reader.producer, self.reader.source.key, self.settings)
         if counts["failed"]:
             table = f"{self.reader.target.ref}{FAILED_ROWS_SUFFIX}"
             message += f"; {counts['failed']:,} failed, listed in {table}: {listed(self.failures, separator='; ')}"

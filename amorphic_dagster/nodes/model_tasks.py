@@ -16,13 +16,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from amorphic_dagster.errors import counted
-from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_runner import run_per_file
 from amorphic_dagster.nodes.file_tasks import FileTask
-from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.llm import Tokens
 from amorphic_dagster.services.llm.prices import AS_OF, cost_of, token_prices
@@ -75,21 +72,8 @@ def with_totals(work: Callable[[], NodeResult], node: FileNode, context: NodeCon
         context.output("err", f"{node.name} ended early, after {session.summary()}")
         raise
     totals = {f"{node.name}.{name}": value for name, value in session.totals().items()}
-    message = f"{result.message}{_stale_note(node, context)} [{session.summary()}]"
+    message = f"{result.message} [{session.summary()}]"
     return replace(result, message=message, properties=result.properties | totals)
-
-
-def _stale_note(node: FileNode, context: NodeContext) -> str:
-    project = context.lake.project
-    flow = project.flow(context.run.workflow, node)
-    with context.lake.ledger.read() as connection:
-        count = Progress(connection, str(flow.producer), flow.reads[0].key).count_stale(settings_key(project, node))
-    if not count:
-        return ""
-    return (
-        f"; what was finished from {counted(count, 'file')} had other settings, and stays until `mode: all` or "
-        "`--full-refresh` redoes it"
-    )
 
 
 def priced(node: ModelUse, context: NodeContext, expected: Iterable[Expected], note: str = "") -> Estimate:

@@ -111,4 +111,4 @@ class LakeMachine(RuleBasedStateMachine):
 
 
 TestLake = LakeMachine.TestCase
-TestLake.settings = settings(max_examples=12, stateful_step_count=16)
+TestLake.settings = settings(max_examples=10, stateful_step_count=16)

@@ -282,7 +282,7 @@ def test_a_row_stays_until_a_redo_replaces_it(project, server):
     upload(project, [f"t{number}" for number in range(1, 46)])
     project.run("enrich")
     define(project, per_record_prompt="Anew.")
-    assert "had other settings, and stays until `mode: all` or `--full-refresh`" in project("run", "enrich").text
+    assert "whose outputs stay until `mode: all` or `--full-refresh`" in project("run", "enrich").text
     define(project, per_record_prompt="Anew.", mode="all", checkpoint_interval=20)
     server.answer = lambda asked: Http(500) if asked.row["id"] in (1, 30) else {"label": "new"}
     project.run("enrich", code=1)

@@ -10,7 +10,7 @@ from amorphic_dagster.errors import BadFile, listed
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author, Staged
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.shapes import as_shaped, shape_of, shaping_definition
+from amorphic_dagster.lake.shapes import as_shaped, recorded_definition, shape_of
 from amorphic_dagster.lake.staging import Stager, unless_all_set_aside, unloaded
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
@@ -80,7 +80,7 @@ class Rebuild:
                 f"`header_names`; to drop {gone} and add an empty {new}, rebuild after each of the two"
             )
             return staged.but(status="failed", error=why)
-        return replace(staged.but(shape=shape_of(target)), definition=shaping_definition(target))
+        return replace(staged.but(shape=shape_of(target)), definition=recorded_definition(self.lake.project, target))
 
     def _target(self, last: Dataset) -> Dataset:
         if self.applying == "nothing":

@@ -71,7 +71,7 @@ def aws(on_aws, bucket):
     return StubbedBda(on_aws, bucket)
 
 
-@pytest.fixture(params=[pytest.param("local", marks=needs("rapidocr", "av", "pdfplumber")), "aws", "fake"])
+@pytest.fixture(params=[pytest.param("local", marks=needs("rapidocr", "av")), "aws", "fake"])
 def extract(request, project, tmp_path):
     """Takes the file, the options, and what AWS would answer."""
 

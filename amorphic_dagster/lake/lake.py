@@ -54,6 +54,15 @@ class Lake:
             if any(self.storage.size(place) is None for place in version.locations if place):
                 raise TransientError(f"a sweep removed {version.label} before its commit; nothing was committed")
 
+    def originals_folder(self, dataset: Dataset) -> str:
+        return self._folder("data", dataset)
+
+    def new_table_location(self, dataset: Dataset) -> str:
+        return f"{self._folder('tables', dataset)}/{self.new_id()}.parquet"
+
+    def _folder(self, kind: str, dataset: Dataset) -> str:
+        return self.storage.location(f"{kind}/{dataset.key.replace('.', '/')}", dataset.storage)
+
     def new_id(self) -> str:
         """A name for an object. It starts with the ledger's id, so a sweep never takes another ledger's objects."""
         return self.id + uuid.uuid4().hex[len(self.id) :]

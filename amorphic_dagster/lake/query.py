@@ -115,11 +115,6 @@ def _typed(value: str) -> object:
     return value
 
 
-def read_table(lake: Lake, dataset: Dataset, only: set[str] | None = None) -> tuple[pa.Table, Table]:
-    with stream_table(lake, dataset, only) as (rows, table):
-        return rows.read_all(), table
-
-
 @contextmanager
 def stream_table(
     lake: Lake, dataset: Dataset, only: set[str] | None = None

@@ -154,7 +154,7 @@ class Stager:
         now, user = time.time(), current_user()
         # Amorphic's own layout: scripts recover a name by dropping the first three parts.
         base = re.sub(r"[\x00-\x1f\\]", "-", identity.name.rpartition("/")[2]).encode()[-150:].decode(errors="ignore")
-        key = f"data/{self._folder}/upload_date={int(now)}/{user}_{version_id}_{int(now)}_{base}"
+        key = f"upload_date={int(now)}/{user}_{version_id}_{int(now)}_{base}"
         return Version(
             id=version_id,
             file_id=version_id,
@@ -163,16 +163,12 @@ class Stager:
             partition=partition_text(identity.partition),
             sha256=file_sha256(path),
             size=path.stat().st_size,
-            location=self.lake.storage.location(key, self.dataset.storage),
+            location=f"{self.lake.originals_folder(self.dataset)}/{key}",
             uploaded_at=now,
             uploaded_by=user,
             producer=self.producer,
             source=identity.source,
         )
-
-    @property
-    def _folder(self) -> str:
-        return self.dataset.key.replace(".", "/")
 
     def _screen_and_check(self, version: Version, path: Path) -> Staged:
         """No reader opens a file before the scan has let it through."""
@@ -219,7 +215,6 @@ class Stager:
         ), summary
 
     def _store_table(self, path: Path) -> str:
-        key = f"tables/{self._folder}/{self.lake.new_id()}.parquet"
-        location = self.lake.storage.location(key, self.dataset.storage)
+        location = self.lake.new_table_location(self.dataset)
         self.lake.storage.put(path, location)
         return location

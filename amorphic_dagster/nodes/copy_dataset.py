@@ -61,7 +61,7 @@ class _Copy:
                 self._refuse_rejected(made)
             except BaseException:
                 for staged, _ in made:
-                    self.lake.storage.discard(staged.version.location, *staged.version.derived_locations)
+                    self.lake.storage.discard(*staged.version.locations)
                 raise
             with self.lake.commit(self.context.author) as commit:
                 lease.confirm(commit.connection)

@@ -42,7 +42,7 @@ class Copier:
             staged = self._original(version)
             if staged.version.status == "pending" or self._reads_alike(version, staged.version):
                 return staged
-            self.lake.storage.discard(staged.version.location, *staged.version.derived_locations)
+            self.lake.storage.discard(*staged.version.locations)
         with self.lake.scratch() as folder:
             with rows_of(self.lake, source, version) as rows:
                 save_rows(rows, folder / "rows")

@@ -43,7 +43,7 @@ def _stage(stager: Stager, source: Version, name: str, output: Output) -> Staged
             staged = stager.rows(name, folder / "rows")
     if not output.findings:
         return staged
-    location = lake.storage.location(f"tables/{target.key.replace('.', '/')}/{lake.new_id()}.parquet", target.storage)
+    location = lake.new_table_location(target)
     with lake.scratch() as folder, storage_errors("write a scratch file"):
         pq.write_table(findings_table(output.findings, output.source_file or source.label), folder / "findings")
         lake.storage.put(folder / "findings", location)

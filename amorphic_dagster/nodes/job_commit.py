@@ -182,7 +182,7 @@ class JobCommit:
 
     def _discard(self, staged: list[Staged]) -> None:
         for item in staged:
-            self.context.lake.storage.discard(item.version.location, *item.version.derived_locations)
+            self.context.lake.storage.discard(*item.version.locations)
 
     def _outdated(self, commit: Commit, target: Dataset) -> list[Version]:
         """Output from a file since replaced, where this run's writes may not have taken its place."""

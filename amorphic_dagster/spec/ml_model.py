@@ -1,6 +1,5 @@
 """A machine-learning model in the project's registry."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from amorphic_dagster.spec.dataset_reading import FileType
-from amorphic_dagster.spec.model import Model, Name, Texts, choice, fingerprint, matching
+from amorphic_dagster.spec.model import Model, Name, Texts, choice, file_sha256, fingerprint, matching
 from amorphic_dagster.spec.problems import Finding
 
 if TYPE_CHECKING:
@@ -102,5 +101,4 @@ def digest(path: Path) -> str:
 @lru_cache(maxsize=4096)
 def _digest(path: Path, _state: tuple[int, ...]) -> str:
     """Remembered, as a model can be large and every health check asks."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return file_sha256(path)

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from rich.filesize import decimal as readable_size
 
 from amorphic_dagster.lake.catalog.history import record_definitions
-from amorphic_dagster.lake.catalog.overview import originals_folder
 from amorphic_dagster.lake.catalog.previews import has_rows
 from amorphic_dagster.lake.catalog.profiles import Profile, profile_of
 from amorphic_dagster.lake.lake import Lake
@@ -60,7 +59,7 @@ def measure(lake: Lake, dataset: Dataset, profile: Profile | None = None) -> Met
 
 def _stored_sizes(lake: Lake, dataset: Dataset, known: list[Version]) -> dict[str, int]:
     """By location: all that is in the dataset's folder of originals, and those of its originals that lie elsewhere."""
-    folder = originals_folder(lake, dataset)
+    folder = lake.originals_folder(dataset)
     found = {location: info.size for location, info in lake.storage.listing(folder)}
     elsewhere = {version.location for version in known if not version.location.startswith(f"{folder}/")}
     return found | {location: size for location in elsewhere if (size := lake.storage.size(location)) is not None}

@@ -23,10 +23,6 @@ def kind_of(dataset: Dataset) -> str:
     return "internal" if not dataset.is_view else "materialized view" if dataset.is_stored else "standard view"
 
 
-def originals_folder(lake: Lake, dataset: Dataset) -> str:
-    return lake.storage.location(f"data/{dataset.key.replace('.', '/')}", dataset.storage)
-
-
 def status_of(connection: sa.Connection, dataset: Dataset) -> str:
     if dataset.is_stored and unapplied_change(connection, dataset, files.one_of_each_shape(connection, dataset.key)):
         return "needs_rebuild"
@@ -73,7 +69,7 @@ def describe_dataset(lake: Lake, dataset: Dataset) -> dict[str, Any]:
     with lake.ledger.read() as connection:
         return _summary(connection, dataset, Tenants(project)) | {
             "target": dataset.target or ("s3athena" if has_rows(dataset) else "s3"),
-            "location": lake.storage.address(originals_folder(lake, dataset)) if dataset.is_stored else None,
+            "location": lake.storage.address(lake.originals_folder(dataset)) if dataset.is_stored else None,
             "definition": f"{origin.file}:{origin.line}",
             **authorship(connection, dataset),
             "edited_since": history.unrecorded_edits(connection, project, dataset),

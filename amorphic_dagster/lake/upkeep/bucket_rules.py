@@ -41,7 +41,7 @@ def _wanted(lake: Lake) -> dict[str, list[dict[str, Any]]]:
     rules: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for dataset in lake.project.datasets.values():
         # Only originals: a table in cold storage could not be queried.
-        originals = lake.storage.location(f"data/{dataset.key.replace('.', '/')}/", dataset.storage)
+        originals = f"{lake.originals_folder(dataset)}/"
         lifecycle = dataset.lifecycle
         if lifecycle and (lifecycle.transitions or lifecycle.expire_days) and originals.startswith(S3):
             bucket, _, prefix = originals.removeprefix(S3).partition("/")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from amorphic_dagster_tests import database_servers
 from amorphic_dagster_tests.workspace import Workspace
 
 for name in [name for name in os.environ if name.startswith("AWS_")] + ["DAGSTER_HOME", "AMORPHIC_PROJECT"]:
@@ -44,6 +45,28 @@ def moto_url():
     server.start()
     yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with database_servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with database_servers.MariaDb() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    return mariadb_server.new_database()
 
 
 @pytest.fixture

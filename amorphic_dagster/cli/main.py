@@ -7,8 +7,10 @@ import typer
 from typer.core import TyperGroup
 
 from amorphic_dagster.cli import (
+    access_commands,
     analysis_commands,
     catalog_commands,
+    datasource_commands,
     file_commands,
     history_commands,
     infer_command,
@@ -21,6 +23,7 @@ from amorphic_dagster.cli import (
     run_command,
     schedule_commands,
     upkeep_commands,
+    warehouse_commands,
 )
 from amorphic_dagster.cli.common import ProjectOption, warn
 from amorphic_dagster.errors import AmorphicError
@@ -60,6 +63,9 @@ for module in (
     upkeep_commands,
     analysis_commands,
     llm_commands,
+    datasource_commands,
+    warehouse_commands,
+    access_commands,
 ):
     app.add_typer(module.commands)
 

@@ -13,6 +13,7 @@ from amorphic_dagster.defs.housekeeping import housekeeping_definitions
 from amorphic_dagster.defs.lake_sensors import commit_sensor, landing_sensor, retry_sensor
 from amorphic_dagster.defs.loading import landing_job
 from amorphic_dagster.defs.names import runnable_names
+from amorphic_dagster.defs.publishing import publishing_definitions
 from amorphic_dagster.defs.quality import quality_definitions
 from amorphic_dagster.defs.resources import default_resources
 from amorphic_dagster.defs.schedules import schedule_definitions
@@ -50,5 +51,8 @@ def _definitions(loaded: Project, resources: Mapping[str, Any]) -> dg.Definition
         resources=default_resources() | dict(resources),
         executor=dg.in_process_executor,
     )
-    parts = (part(loaded) for part in (catalog_definitions, quality_definitions, housekeeping_definitions))
+    parts = (
+        part(loaded)
+        for part in (catalog_definitions, quality_definitions, housekeeping_definitions, publishing_definitions)
+    )
     return dg.Definitions.merge(core, schedule_definitions(loaded, jobs), *parts)

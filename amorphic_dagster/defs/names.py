@@ -18,6 +18,8 @@ QUALITY_SENSOR = "quality_checks"
 WAITING_JOB = "load_scanned_files"
 HOUSEKEEPING_JOB = "lake_housekeeping"
 RUN_MAIL_SENSOR = "run_mail"
+PUBLISH_JOB = "publish_tables"
+PUBLISH_SENSOR = "unpublished_commits"
 _REFUSED_BY_DAGSTER = (
     *keyword.kwlist,
     *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
@@ -48,6 +50,8 @@ def runnable_names(project: Project) -> dict[str, str]:
         WAITING_JOB,
         HOUSEKEEPING_JOB,
         RUN_MAIL_SENSOR,
+        PUBLISH_JOB,
+        PUBLISH_SENSOR,
     )
     return dagster_names([*project.workflows, *project.jobs, *project.schedules], ours)
 

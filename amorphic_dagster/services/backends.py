@@ -3,6 +3,7 @@
 from amorphic_dagster.errors import UsageError
 from amorphic_dagster.services.bda import backends as bda
 from amorphic_dagster.services.comprehend import backends as comprehend
+from amorphic_dagster.services.health_stores import backends as health_stores
 from amorphic_dagster.services.inference import backends as inference
 from amorphic_dagster.services.llm import backends as llm
 from amorphic_dagster.services.mail import backends as mail
@@ -28,6 +29,7 @@ _MODULES = (
     transcribe,
     bda,
     llm,
+    health_stores,
 )
 SERVICES = {name: service for module in _MODULES for name, service in module.SERVICES.items()}
 PRICES = {key: price for service in SERVICES.values() for key, price in service.prices.items()}

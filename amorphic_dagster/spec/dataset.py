@@ -9,10 +9,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.column_types import ColumnType, parse_type
+from amorphic_dagster.spec.dataset_access import AccessKeys, access_findings
 from amorphic_dagster.spec.dataset_catalog import CatalogKeys
+from amorphic_dagster.spec.dataset_open_table import OpenTableKeys, open_table_findings
 from amorphic_dagster.spec.dataset_quality import ColumnRules, QualityKeys, quality_findings
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.dataset_retention import RetentionKeys
+from amorphic_dagster.spec.dataset_warehouse import WarehouseKeys, warehouse_findings
 from amorphic_dagster.spec.model import Model, OneOrMany, StorageRoot, Texts, choice, matching
 from amorphic_dagster.spec.problems import Finding
 
@@ -51,7 +54,7 @@ def _named(key: Any) -> Any:
     return {"name": key} if isinstance(key, str) else key
 
 
-class Dataset(ReadingKeys, QualityKeys, CatalogKeys, RetentionKeys):
+class Dataset(ReadingKeys, QualityKeys, CatalogKeys, RetentionKeys, AccessKeys, WarehouseKeys, OpenTableKeys):
     ALIASES: ClassVar[Mapping[str, str]] = {
         "DatasetName": "name",
         "DatasetId": "id",
@@ -60,11 +63,6 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys, RetentionKeys):
         "TargetLocation": "target",
         "DatasetSchema": "columns",
     }
-    NO_EFFECT: ClassVar[tuple[str, ...]] = (
-        "IcebergTableOptions",
-        "SortType",
-        "DistType",
-    )
 
     name: SqlName
     domain: SqlName
@@ -138,8 +136,9 @@ class Dataset(ReadingKeys, QualityKeys, CatalogKeys, RetentionKeys):
         yield from quality_findings(self)
         yield from self.retention_findings(self.update == "reload")
         yield from self._view_findings()
-        if self.target in ("redshift", "auroramysql"):
-            yield ("target",), f"this version cannot publish to {self.target}; use s3athena"
+        yield from access_findings(self)
+        yield from warehouse_findings(self)
+        yield from open_table_findings(self)
         yield from self._record_findings()
 
     def _record_findings(self) -> Iterator[Finding]:

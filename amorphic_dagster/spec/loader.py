@@ -1,15 +1,20 @@
 """Reads a project's folders into a `Project`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from amorphic_dagster.spec.access import AccessDefinition
 from amorphic_dagster.spec.analysis import with_analyses
 from amorphic_dagster.spec.cross_checks import cross_check
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.datasources import Datasource
 from amorphic_dagster.spec.documents import Document, read_document
 from amorphic_dagster.spec.domain import Domain
+from amorphic_dagster.spec.forecast import Forecast
+from amorphic_dagster.spec.health import HealthStore
+from amorphic_dagster.spec.implied_workflows import with_implied_workflows
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.ml_model import MlModel
 from amorphic_dagster.spec.model import Model
@@ -54,12 +59,13 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("schedules", Schedule),
         loader.collect("domains", Domain),
         loader.collect("models", MlModel),
+        loader.collect("datasources", Datasource),
+        loader.collect("forecasts", Forecast),
+        loader.collect("stores", HealthStore),
+        loader.collect("access", AccessDefinition),
         loader.origins,
     )
-    for origin in loader.entries("datasources", Model):
-        loader.problems.append(
-            origin.problem((), "this version has no datasources; upload the files, or fetch them in a job")
-        )
+    project = with_implied_workflows(project, loader.broken, loader.problems)
     project = with_refreshers(with_analyses(project, loader.problems, loader.notes))
     problems = [*loader.problems, *cross_check(project, loader.broken)]
     return Inspection(project, sorted(set(problems)), sorted(loader.notes))
@@ -101,20 +107,28 @@ class _Loader:
     def collect(self, folder: str, model: type[M]) -> dict[str, M]:
         found: dict[str, M] = {}
         for origin in self.entries(folder, model):
-            definition: Any = self.workflow(origin) if model is Workflow else self.parse(model, origin)
+            definition: Any = self.workflow(origin) if model is Workflow else self.variant(model, origin)
             if definition is None:
                 name = origin.written("name")
                 self.broken |= {str(name), f"{origin.written('domain')}.{name}".lower(), str(origin.written("id"))}
                 continue
             if model is not Workflow:
                 self.report(origin, definition.findings())
-            key = definition.key if model is Dataset else definition.name
+            key = getattr(definition, "key", definition.name)
             if key in found:
                 first = self.origins[id(found[key])].problem(("name",), "")
                 self.problems.append(origin.problem(("name",), f"'{key}' is also defined at {first.file}:{first.line}"))
             else:
                 found[key] = definition
         return found
+
+    def variant(self, model: type[M], origin: Origin) -> M | None:
+        try:
+            chosen = model.variant(origin.written)
+        except ValueError as error:
+            self.problems.append(origin.problem(("type",), str(error)))
+            return None
+        return self.parse(chosen, replace(origin, model=chosen))
 
     def parse(self, model: type[M], origin: Origin, **given: Any) -> M | None:
         definition = parse(model, origin, self.problems, self.notes, **given)

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_snake
@@ -48,6 +48,11 @@ class Model(BaseModel):
             known |= vars(ancestor).get("ALIASES", {})
         known = {to_snake(key): name for key, name in known.items() if key[0].isupper()} | known
         return known | {key: name for name in cls.model_fields for key in (name, name.title().replace("_", ""))}
+
+    @classmethod
+    def variant(cls, written: Callable[[str], Any]) -> type[Self]:
+        """The subclass that a definition's `type` asks for. Raises `ValueError` if there is none."""
+        return cls
 
     @classmethod
     def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.spec.access import AccessDefinition
 from amorphic_dagster.spec.analysis import analysis_name, is_analysed
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.datasources import Datasource
 from amorphic_dagster.spec.domain import Domain
+from amorphic_dagster.spec.forecast import Forecast
+from amorphic_dagster.spec.health import HealthStore
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.ml_model import MlModel
 from amorphic_dagster.spec.model import Model
@@ -17,6 +21,7 @@ from amorphic_dagster.spec.nodes.base import Flow, Node
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.parsing import Origin
 from amorphic_dagster.spec.problems import KeyPath, Problem
+from amorphic_dagster.spec.runnable import Runnable
 from amorphic_dagster.spec.schedule import Schedule
 from amorphic_dagster.spec.settings import Settings
 from amorphic_dagster.spec.views import refresh_job_name, table_names_in
@@ -45,12 +50,21 @@ class Project:
     schedules: dict[str, Schedule]
     domains: dict[str, Domain]
     models: dict[str, MlModel]
+    datasources: dict[str, Datasource]
+    forecasts: dict[str, Forecast]
+    stores: dict[str, HealthStore]
+    access: dict[str, AccessDefinition]
     origins: dict[int, Origin] = field(repr=False)  # by id() of the definition: equal nodes stand in many places
 
     @property
     def home(self) -> Path:
         """What stays on this machine wherever the data is: landing folders, outbox and Dagster's home."""
         return self.root / "lake"
+
+    @property
+    def runnables(self) -> list[Runnable]:
+        """Each of these is also in `workflows`, under its name."""
+        return [*self.datasources.values(), *self.forecasts.values(), *self.stores.values()]
 
     def landing_folder(self, dataset: Dataset) -> Path:
         return self.home / "landing" / dataset.domain / dataset.name

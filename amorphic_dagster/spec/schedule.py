@@ -21,10 +21,17 @@ from amorphic_dagster.spec.problems import Finding
 if TYPE_CHECKING:
     from amorphic_dagster.spec.project import Project
 
-# What a schedule can run, and the field of `Project` that holds those by name. `Project.workflow_for` makes each a
-# workflow, so a new type needs only a row here and a case there.
-JOB_TYPES = {"workflow": "workflows", "job": "jobs"}
-
+JobType = Literal[
+    "workflows",
+    "etl_job",
+    "data_ingestion",
+    "jdbc_full_load",
+    "jdbc_cdc",
+    "forecast_predictors",
+    "forecast_reports",
+    "hcls_store",
+    "health_image_data_conversion",
+]
 Ending = Literal["success", "failure", "any"]
 _TRIGGERS = ("expression", "on_new_files", "after")
 _NEEDS = {
@@ -36,7 +43,7 @@ _NEEDS = {
 
 
 def runnables(project: "Project") -> list[str]:
-    return [name for field in JOB_TYPES.values() for name in getattr(project, field)]
+    return [*project.workflows, *project.jobs]
 
 
 def _expression(text: str) -> str:
@@ -57,11 +64,12 @@ class Schedule(Model):
         "Resource": "run",
         "ExecutionProperties": "properties",
     }
-    # `run` and the trigger's key say these.
-    NO_EFFECT: ClassVar[tuple[str, ...]] = ("JobType", "ScheduleType")
+    # The trigger's key says this.
+    NO_EFFECT: ClassVar[tuple[str, ...]] = ("ScheduleType",)
 
     name: Name
     run: Resource
+    job_type: Annotated[JobType, choice(JobType, workflow="workflows")] | None = None
     description: str = ""
     enabled: bool = True
     expression: Annotated[str, AfterValidator(_expression)] | None = None

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
+from amorphic_dagster.spec.catalog_settings import CatalogSettings
 from amorphic_dagster.spec.job_settings import JobSettings
 from amorphic_dagster.spec.llm_settings import LlmSettings
 from amorphic_dagster.spec.local_models import LocalModels
 from amorphic_dagster.spec.mail_settings import Email
 from amorphic_dagster.spec.model import Model, StorageRoot, choice, matching
 from amorphic_dagster.spec.scanner_settings import ScannerSettings
+from amorphic_dagster.spec.warehouse_settings import WarehouseSettings
 
 UI_URL_VARIABLE = "AMORPHIC_UI_URL"  # set by `dev`, which knows its port
 
@@ -29,6 +31,7 @@ class Services(Model):
     transcribe: Backend | None = None
     medical_transcribe: Backend | None = None
     bda: Backend | None = None
+    health_stores: Backend | None = None
     staging: Annotated[str, matching(r"s3://[^/]+(/.*)?", "staging is s3://bucket/prefix")] | None = None
     region: str | None = None
     comprehend_role: str | None = None  # the IAM role with which a topics job reads and writes `staging`
@@ -37,8 +40,13 @@ class Services(Model):
         return getattr(self, service) or self.default
 
 
-class Settings(JobSettings, ScannerSettings, LlmSettings):
-    TEMPLATED = (*JobSettings.TEMPLATED, *LlmSettings.TEMPLATED)
+class Settings(JobSettings, ScannerSettings, LlmSettings, WarehouseSettings, CatalogSettings):
+    TEMPLATED = (
+        *JobSettings.TEMPLATED,
+        *LlmSettings.TEMPLATED,
+        *WarehouseSettings.TEMPLATED,
+        *CatalogSettings.TEMPLATED,
+    )
 
     storage: StorageRoot | None = None
     ledger: SecretStr | None = None

@@ -157,8 +157,3 @@ def test_validation_must_follow_a_job_and_schedules_must_name_what_exists(projec
     assert all(
         words in found for words in ("must follow an etl_job", "'x' is not a workflow", "'d.none' is not a dataset")
     )
-
-
-def test_a_datasource_is_refused_and_not_passed_over(project):
-    project.define("datasources", "shop", type="jdbc")
-    assert errors(project)[0].startswith("datasources/shop.yaml:1: this version has no datasources")

@@ -1,8 +1,12 @@
 """The errors that only show between definitions."""
 
 from amorphic_dagster.spec.cross_checks import (
+    access,
     child_workflows,
+    datasources,
     domains,
+    forecasts,
+    health,
     inference,
     jobs,
     llm,
@@ -10,6 +14,7 @@ from amorphic_dagster.spec.cross_checks import (
     names,
     per_file,
     schedules,
+    targets,
     transforms,
     views,
 )
@@ -21,7 +26,7 @@ from amorphic_dagster.spec.project import Project
 def cross_check(project: Project, broken: set[str]) -> list[Problem]:
     checker = Checker(project, broken)
     about_nodes = (jobs, per_file, transforms, inference, llm, llm_documents, child_workflows)
-    for module in (names, domains, views, *about_nodes, schedules):
+    for module in (names, domains, views, *about_nodes, datasources, targets, forecasts, health, access, schedules):
         for rule in module.RULES:
             rule(checker)
     return checker.problems

@@ -4,12 +4,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from amorphic_dagster.spec.cross_checks.checker import Checker, Rule
 from amorphic_dagster.spec.nodes.mail import EmailNode
-from amorphic_dagster.spec.schedule import JOB_TYPES, runnables
+from amorphic_dagster.spec.schedule import runnables
 
 
 def _schedules_name_what_exists(check: Checker) -> None:
-    *others, last = JOB_TYPES
-    kinds = f"{', '.join(others)} or {last}"
+    kinds = "workflow or job"
     names = runnables(check.project)
     for schedule in check.project.schedules.values():
         check.known(schedule, "run", kinds, names)

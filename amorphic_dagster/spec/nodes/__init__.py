@@ -6,7 +6,10 @@ from amorphic_dagster.spec.nodes import (
     base,
     bda,
     child_workflow,
+    datasource,
     documents,
+    forecasts,
+    health,
     inference,
     jobs,
     llm,
@@ -14,6 +17,7 @@ from amorphic_dagster.spec.nodes import (
     mail,
     pictures,
     speech,
+    sync,
     text,
     transforms,
 )
@@ -34,6 +38,10 @@ NODE_TYPES = {
         bda,
         llm,
         llm_documents,
+        datasource,
+        sync,
+        forecasts,
+        health,
     )
     for name, model in module.TYPES.items()
 }

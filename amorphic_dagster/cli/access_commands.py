@@ -1,0 +1,5 @@
+"""Commands about who may see what."""
+
+import typer
+
+commands = typer.Typer()

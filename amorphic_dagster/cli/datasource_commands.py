@@ -1,0 +1,5 @@
+"""Commands about datasources."""
+
+import typer
+
+commands = typer.Typer()

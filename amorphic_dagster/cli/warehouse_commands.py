@@ -1,0 +1,5 @@
+"""Commands about the warehouse and what is published."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Datasources against their targets."""
+
+from amorphic_dagster.spec.cross_checks.checker import Rule
+
+RULES: tuple[Rule, ...] = ()

@@ -1,0 +1,5 @@
+"""Health stores and conversions against their datasets."""
+
+from amorphic_dagster.spec.cross_checks.checker import Rule
+
+RULES: tuple[Rule, ...] = ()

@@ -1,0 +1,1 @@
+"""Tables and grants out to a warehouse or a catalog."""

@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test lint
+.PHONY: demo install test test-slow lint
 
 demo: .venv/.base
 	@$(BIN)/python -m amorphic_dagster.examples.demo demo
@@ -12,6 +12,9 @@ install: .venv/.all
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto
+
+test-slow: .venv/.all
+	$(BIN)/pytest -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -32,11 +32,25 @@ def project_root(context: typer.Context, given: Path | None) -> Path:
 
 @contextmanager
 def open_lake(context: typer.Context, given: Path | None) -> Iterator["Lake"]:
+    """What the command commits is published when it ends, also if it then fails."""
     from amorphic_dagster.lake.lake import Lake
     from amorphic_dagster.spec.loader import load_project
 
     with Lake(load_project(project_root(context, given))) as lake:
-        yield lake
+        try:
+            yield lake
+        except Exception:
+            _publish(context, lake)
+            raise
+        _publish(context, lake)
+
+
+def _publish(context: typer.Context, lake: "Lake") -> None:
+    from amorphic_dagster.targets.publishing import publish_commits
+
+    # Loading the same files again commits nothing, and is what a user tries first once the warehouse is back.
+    loaded = context.command.name in ("upload", "process") and lake.project.find_dataset(context.params["dataset"])
+    publish_commits(lake, lambda text: warn(f"warning: {text}"), [loaded] if loaded else [])
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

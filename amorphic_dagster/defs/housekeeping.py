@@ -10,6 +10,7 @@ from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.upkeep.sweeping import plan_sweep
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.targets.publishing import publish_commits
 
 DESCRIPTION = "Removes expired files, old trash and unreferenced objects, and applies lifecycle rules on S3."
 
@@ -27,6 +28,7 @@ def housekeeping_definitions(project: Project) -> dg.Definitions:
             except AmorphicError as error:
                 raise dg.Failure(str(error)) from None
             finally:
+                publish_commits(lake, context.log.warning)
                 report(lake, changes_by(lake, author)).log(context)
         context.log.info(f"Removed {planned}.")
 

@@ -16,6 +16,7 @@ from amorphic_dagster.lake.notices import mail_rejections, told_error
 from amorphic_dagster.lake.processing import process
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.targets.publishing import publish_commits
 
 LANDING_OP = "load"
 WAITING_OP = "take_up"
@@ -30,6 +31,8 @@ def load(
         done = process(Intake(lake, dataset, author, on_warning=context.log.warning), include_pending)
     except AmorphicError as error:
         return author, [f"{dataset.ref}: {error}"]
+    finally:
+        publish_commits(lake, context.log.warning, [dataset])
     for item, why in done.left.items():
         context.log.warning(f"{dataset.ref}: {item.name} stays in the landing zone: {why}")
     return author, _troubles(context, lake, dataset, done.verdicts)
@@ -101,6 +104,7 @@ def waiting_job(project: Project) -> dg.JobDefinition:
                     troubles.extend(_troubles(context, lake, dataset, intake.take_pending(include_held=False)))
                 except AmorphicError as error:
                     troubles.append(f"{dataset.ref}: {error}")
+                publish_commits(lake, context.log.warning)
                 report(lake, changes_by(lake, author)).log(context)
         fail_on(troubles)
 

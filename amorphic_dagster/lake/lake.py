@@ -27,6 +27,7 @@ class Lake:
     def __init__(self, project: Project, storage: str | None = None, ledger: str | None = None) -> None:
         self.project = project
         self._opened_at = time.time()
+        self._commits: list[int] = []
         settings = project.settings
         self.storage = Storage(project.root, storage or settings.storage)
         self.ledger_url = ledger or (settings.ledger.get_secret_value() if settings.ledger else None)
@@ -47,6 +48,13 @@ class Lake:
             record_used_definitions(commit, self.project)
             if commit.recorded and connection.execute(sa.select(head.c.swept_until)).scalar_one() > self._opened_at:
                 self._confirm_objects(commit.recorded)
+        if "seq" in vars(commit):  # it is taken at the first change
+            self._commits.append(commit.seq)
+
+    def take_commits(self) -> list[int]:
+        """The numbers of the commits made through this object since the last call."""
+        taken, self._commits = self._commits, []
+        return taken
 
     def _confirm_objects(self, versions: list[Version]) -> None:
         """A sweep with a short grace period can take what a slow writer has stored and not yet committed."""

@@ -22,6 +22,7 @@ from amorphic_dagster.spec.nodes.child_workflow import WorkflowNode
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.nodes.mail import EmailNode
 from amorphic_dagster.spec.workflow import Workflow
+from amorphic_dagster.targets.publishing import publish_commits
 
 STOPPED = "was stopped"
 
@@ -59,7 +60,7 @@ def execute_node(run: Run, node: Node, settings: Callable[[], Node] | None = Non
     context = replace(context, inputs=Inputs(settings_given(context, node, upstream), upstream))
     if kept := success_to_keep(context, place, history):
         return _record(context, replace(kept, run_id=run.id))
-    return _record(context, _work(context, node, deadlines).outcome(context))
+    return _record(context, _published(context, _work(context, node, deadlines)).outcome(context))
 
 
 def run_properties(
@@ -156,6 +157,15 @@ def _work(context: NodeContext, node: Node, deadlines: list[Deadline]) -> NodeRe
                 if next(mine).status == "started":
                     record_outcome(connection, replace(started, message=STOPPED))
         raise
+
+
+def _published(context: NodeContext, result: NodeResult) -> NodeResult:
+    """A destination that is down does not fail the node: running it again could write its rows twice."""
+    warnings: list[str] = []
+    publish_commits(context.lake, warnings.append)
+    for warning in warnings:
+        context.run.log.warning(warning)
+    return replace(result, message="\n".join([result.message, *warnings]))
 
 
 def _record(context: NodeContext, outcome: Outcome) -> Outcome:

@@ -1,7 +1,7 @@
 """The keys of a dataset that shape its table in a warehouse."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from amorphic_dagster.spec.model import Model
 from amorphic_dagster.spec.problems import Finding
@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 
 class WarehouseKeys(Model):
     NO_EFFECT = ("SortType", "DistType")
+
+    @property
+    def in_warehouse(self) -> bool:
+        dataset = cast("Dataset", self)
+        return dataset.target in ("redshift", "auroramysql") and bool(dataset.columns)
 
 
 def warehouse_findings(dataset: "Dataset") -> Iterator[Finding]:

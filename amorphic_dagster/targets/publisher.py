@@ -1,0 +1,20 @@
+"""What a destination must provide to be kept up with the ledger."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.leases import Lease
+from amorphic_dagster.spec.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Publisher:
+    """One dataset's way to one destination. Making one must be cheap and offline."""
+
+    destination: str  # as messages name it, such as "the warehouse"
+    # Makes the destination equal to the ledger from whatever state it is in, or raises an `AmorphicError`.
+    publish: Callable[[Lake, Dataset, Lease], object]
+    settings: object = None  # all that shapes the result besides the rows; a change puts the dataset behind
+    # Whether the destination still holds what it was given. Asked now and then, so it must be quick.
+    is_intact: Callable[[Lake, Dataset], bool] = lambda lake, dataset: True

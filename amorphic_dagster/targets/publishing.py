@@ -1,0 +1,138 @@
+"""Keeps every destination up with the ledger.
+
+The ledger notes how far each dataset has got at each destination. A note only says when to look: a publisher reads
+what its destination holds, so a lost note, a kill or a restored destination is put right by the next catch-up.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
+
+import sqlalchemy as sa
+
+from amorphic_dagster.errors import AmorphicError, TransientError
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import leases, schema
+from amorphic_dagster.lake.ledger.commits import ADDED, REBUILT, RETIREMENTS, position
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.project import Project
+from amorphic_dagster.targets import open_tables, warehouse
+from amorphic_dagster.targets.publisher import Publisher
+
+FIRST_RETRY_SECONDS = 5
+LONGEST_RETRY_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Note:
+    seq: int = -1  # the last change that the destination has
+    settings: str = ""
+    error: str = ""
+    is_transient: bool = False
+    failures: int = 0  # in a row
+    retry_at: float = 0
+
+
+def publishers(project: Project, dataset: Dataset) -> list[Publisher]:
+    return [*warehouse.publishers(project, dataset), *open_tables.publishers(project, dataset)]
+
+
+def published_datasets(project: Project) -> list[Dataset]:
+    return [dataset for dataset in project.datasets.values() if publishers(project, dataset)]
+
+
+def last_change(connection: sa.Connection, dataset: Dataset) -> int:
+    """The number of the latest commit that altered what a dataset holds."""
+    log = schema.changes.c
+    altering = sa.select(log.seq).where(log.dataset == dataset.key, log.kind.in_((ADDED, REBUILT, *RETIREMENTS)))
+    return connection.scalar(altering.order_by(log.seq.desc()).limit(1)) or 0
+
+
+def lags(connection: sa.Connection, project: Project, dataset: Dataset) -> list[tuple[Publisher, Note]]:
+    """The destinations that are behind, by the ledger alone."""
+    notes = [(publisher, _note(connection, dataset, publisher)) for publisher in publishers(project, dataset)]
+    seq = last_change(connection, dataset) if notes else 0
+    return [(p, note) for p, note in notes if note.error or (note.seq, note.settings) != (seq, fingerprint(p.settings))]
+
+
+def is_due(connection: sa.Connection, project: Project, dataset: Dataset) -> bool:
+    """Behind, with nobody at work on it, and not waiting after a failure."""
+    return any(
+        note.retry_at <= time.time() and not leases.is_held(connection, _key(dataset, publisher))
+        for publisher, note in lags(connection, project, dataset)
+    )
+
+
+def faults(connection: sa.Connection, project: Project, dataset: Dataset) -> list[str]:
+    return [
+        f"{publisher.destination} is behind: {note.error or 'run `amorphic publish`'}"
+        for publisher, note in lags(connection, project, dataset)
+    ]
+
+
+def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Dataset] = ()) -> None:
+    """Call after anything that may have committed. What was committed stays so, whatever happens here."""
+    seqs, also = lake.take_commits(), list(also)
+    if not (seqs or also) or not (published := published_datasets(lake.project)):
+        return
+    changed = {dataset.key for dataset in also}
+    with lake.ledger.read() as connection:
+        for chunk in in_chunks(seqs):
+            changed.update(
+                connection.scalars(sa.select(schema.changes.c.dataset).where(schema.changes.c.seq.in_(chunk)))
+            )
+    if not (chosen := [dataset for dataset in published if dataset.key in changed]):
+        return
+    troubles = catch_up(lake, chosen)
+    for trouble in troubles:
+        warn(f"{trouble}\nThe data is committed in the lake. `amorphic publish`, or the daemon, catches up.")
+    if not troubles:  # so that an outage ends for all, also where no daemon runs
+        with lake.ledger.read() as connection:
+            waiting = [d for d in published if any(note.is_transient for _, note in lags(connection, lake.project, d))]
+        catch_up(lake, waiting)
+
+
+def catch_up(lake: Lake, datasets: Iterable[Dataset], verify: bool = False) -> list[str]:
+    """Returns what went wrong. `verify` also visits the destinations that the ledger believes to be up to date."""
+    troubles = []
+    for dataset in datasets:
+        with lake.ledger.read() as connection:
+            behind = {publisher.destination for publisher, _ in lags(connection, lake.project, dataset)}
+        for publisher in publishers(lake.project, dataset):
+            if (verify or publisher.destination in behind) and (error := publish(lake, dataset, publisher)):
+                troubles.append(f"{dataset.ref} is not up to date in {publisher.destination}: {error}")
+    return troubles
+
+
+def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
+    """Returns the error, if there was one."""
+    key = _key(dataset, publisher)
+    with leases.hold(lake.ledger, key) as lease:
+        with lake.ledger.read() as connection:
+            before, seq = _note(connection, dataset, publisher), last_change(connection, dataset)
+        try:
+            publisher.publish(lake, dataset, lease)
+            note = Note(seq, fingerprint(publisher.settings))
+        except (AmorphicError, OSError) as error:
+            wait = min(FIRST_RETRY_SECONDS * 2 ** min(before.failures, 20), LONGEST_RETRY_SECONDS)
+            note = replace(
+                before,
+                error=str(error),
+                is_transient=isinstance(error, TransientError),
+                failures=before.failures + 1,
+                retry_at=time.time() + wait,
+            )
+        with lake.ledger.write() as connection:
+            upsert(connection, schema.positions, [{"key": key, "value": json.dumps(asdict(note))}])
+    return note.error
+
+
+def _key(dataset: Dataset, publisher: Publisher) -> str:
+    return f"publish {dataset.key} to {publisher.destination}"
+
+
+def _note(connection: sa.Connection, dataset: Dataset, publisher: Publisher) -> Note:
+    return Note(**json.loads(position(connection, _key(dataset, publisher)) or "{}"))

@@ -14,9 +14,11 @@ from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_quality import SET_ASIDE_SUFFIX
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.targets import publishing
 
 OWN_CHECKS = {"files_accepted": "No file is rejected, or waiting for its scan or for a choice about its name."}
 SET_ASIDE_CHECKS = {"no_rows_set_aside": "No row is set aside."}
+PUBLISHED_CHECKS = {"published": "The warehouse or catalog has every commit."}
 DERIVED_CHECKS = {
     "inputs_processed": "No file upstream failed in a node that writes here.",
     "settings_current": "Every finished file was processed with today's settings.",
@@ -35,12 +37,13 @@ class Health:
         return (
             listed(self.faults, 20, "\n")
             or self.meaning
-            or (OWN_CHECKS | SET_ASIDE_CHECKS | DERIVED_CHECKS)[self.check]
+            or (OWN_CHECKS | SET_ASIDE_CHECKS | PUBLISHED_CHECKS | DERIVED_CHECKS)[self.check]
         )
 
 
 def checks_of(project: Project, dataset: Dataset) -> dict[str, str]:
     checks = OWN_CHECKS | (SET_ASIDE_CHECKS if dataset.bad_rows == "set_aside" else {})
+    checks |= PUBLISHED_CHECKS if publishing.publishers(project, dataset) else {}
     return checks | (DERIVED_CHECKS if project.writers(dataset) else {})
 
 
@@ -59,6 +62,8 @@ def health(connection: sa.Connection, project: Project, dataset: Dataset) -> lis
     found = [Health("files_accepted", [told_error(project, dataset, v) for v in troubled if v.error and not v.retired])]
     if dataset.bad_rows == "set_aside":
         found.append(_set_aside(connection, dataset))
+    if publishing.publishers(project, dataset):
+        found.append(Health("published", publishing.faults(connection, project, dataset)))
     failed: list[str] = []
     stale: list[str] = []
     for workflow, node in project.writers(dataset):

@@ -1,18 +1,118 @@
 """The keys of a dataset that say who may use it."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from amorphic_dagster.spec.model import Model
+from pydantic import Field
+
+from amorphic_dagster.errors import suggest
+from amorphic_dagster.spec.access import TagWord
+from amorphic_dagster.spec.model import Model, Texts, choice
 from amorphic_dagster.spec.problems import Finding
 
 if TYPE_CHECKING:
     from amorphic_dagster.spec.dataset import Dataset
 
+AccessType = Literal["full_access", "read_only"]
+MOST_TAGS = 5
+
+
+class Level(IntEnum):
+    """Each level may do all that the lower ones may."""
+
+    none = 0
+    read_only = 1
+    editor = 2
+    owner = 3
+
+    @property
+    def label(self) -> str:
+        return "no" if self is Level.none else self.name.replace("_", " ").title()
+
+
+class Shares(Model):
+    """The users and groups at each level."""
+
+    owner: Texts = ()
+    editor: Texts = ()
+    read_only: Texts = ()
+
+    def entries(self) -> Iterator[tuple[Level, int, str]]:
+        for level in (Level.owner, Level.editor, Level.read_only):
+            yield from ((level, place, name) for place, name in enumerate(getattr(self, level.name)))
+
+
+class AttachedTag(Model):
+    ALIASES: ClassVar[Mapping[str, str]] = {"TagName": "name", "TagKey": "name", "TagValue": "value"}
+
+    name: TagWord
+    value: TagWord
+    access_type: Annotated[AccessType, choice(AccessType, full="full_access")]
+    inherit_tags: bool = True
+    hidden_columns: Texts = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.value}"
+
+    @property
+    def level(self) -> Level:
+        """Full access includes sharing the dataset, which only an owner may do."""
+        return Level.owner if self.access_type == "full_access" else Level.read_only
+
 
 class AccessKeys(Model):
-    pass
+    ALIASES: ClassVar[Mapping[str, str]] = {"IsTBACEnabled": "tag_based_access_control"}
+
+    access: Shares = Field(default_factory=Shares)
+    tags: tuple[AttachedTag, ...] = ()
+    tag_based_access_control: bool | None = None  # implied by `tags`
+
+    @property
+    def restricted_columns(self) -> frozenset[str]:
+        """Those that some tag hides, in lower case."""
+        return frozenset(name.lower() for tag in self.tags for name in tag.hidden_columns)
 
 
 def access_findings(dataset: "Dataset") -> Iterator[Finding]:
-    yield from ()
+    if dataset.tag_based_access_control not in (None, bool(dataset.tags)):
+        why = "is off, yet the dataset has `tags`" if dataset.tags else "needs `tags`, one of them with full access"
+        yield ("tag_based_access_control",), f"tag-based access {why}"
+    if not dataset.tags:
+        return
+    target = dataset.target or ("s3athena" if dataset.columns else "s3")
+    if dataset.is_view:
+        yield ("tags",), "a view cannot have tags; share it with `access`"
+    elif target not in ("s3", "lakeformation"):
+        yield ("tags",), f"only s3 and lakeformation datasets can have tags, not {target}; set `target: lakeformation`"
+    if len(dataset.tags) > MOST_TAGS:
+        yield ("tags",), f"a dataset has at most {MOST_TAGS} tags, not {len(dataset.tags)}"
+    if all(tag.access_type != "full_access" for tag in dataset.tags):
+        yield ("tags",), "at least one tag needs `access_type: full_access`"
+    for label, times in Counter(tag.label for tag in dataset.tags).items():
+        if times > 1:
+            yield ("tags",), f"'{label}' appears {times} times; keep one"
+    for place, tag in enumerate(dataset.tags):
+        yield from ((("tags", place, key), why) for key, why in _tag_findings(dataset, tag, target))
+
+
+def _tag_findings(dataset: "Dataset", tag: AttachedTag, target: str) -> Iterator[tuple[str, str]]:
+    if not tag.inherit_tags and tag.access_type == "full_access":
+        yield "inherit_tags", "a tag with full access is always inherited"
+    elif not tag.inherit_tags and dataset.columns:
+        yield "inherit_tags", "a table's columns always inherit its tags; name exceptions in `hidden_columns`"
+    if not tag.hidden_columns:
+        return
+    names = [column.name for column in dataset.table_columns]
+    known, hidden = set(map(str.lower, names)), set(map(str.lower, tag.hidden_columns))
+    if tag.access_type == "full_access":
+        yield "hidden_columns", "full access sees every column; only a read_only tag can hide some"
+    elif target == "s3":
+        yield "hidden_columns", "only a dataset with `target: lakeformation` can hide columns"
+    elif known and known <= hidden:
+        yield "hidden_columns", "this hides every column; remove the tag instead"
+    for name in tag.hidden_columns:
+        if name.lower() not in known:
+            yield "hidden_columns", f"'{name}' is not a column; {suggest(name, names)}"

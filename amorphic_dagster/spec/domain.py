@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from amorphic_dagster.spec.dataset import RESERVED_DOMAINS, SqlName
+from amorphic_dagster.spec.dataset_access import Shares
 from amorphic_dagster.spec.model import Model
 from amorphic_dagster.spec.problems import Finding
 
@@ -21,6 +22,7 @@ class Domain(Model):
     display_name: str = ""
     description: str = ""
     tenant: Annotated[SqlName, AfterValidator(str.lower)] | None = None
+    access: Shares = Field(default_factory=Shares)
 
     def findings(self) -> Iterator[Finding]:
         if self.name.lower() in RESERVED_DOMAINS:

@@ -65,6 +65,7 @@ class Job(Model):
     keywords: Texts = ()
     reads: Texts = ()
     writes: Texts = ()
+    run_as: str | None = None  # the user whose rights it has
     dataset_access: Access = Field(default_factory=Access)
     domain_access: Access = Field(default_factory=Access)
     write_mode: Annotated[WriteMode, choice(WriteMode)] | None = None

@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 
 from amorphic_dagster.errors import UsageError
+from amorphic_dagster.spec.access import DEFAULT_TENANT
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.views import table_names_in
-
-DEFAULT_TENANT = "default"
 
 
 class Tenants:
     def __init__(self, project: Project) -> None:
         self._declared = {domain.name.lower(): domain for domain in project.domains.values()}
         self._names = {domain.tenant for domain in project.domains.values() if domain.tenant}
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({DEFAULT_TENANT, *self._names})
 
     def domain(self, name: str) -> Domain:
         """A domain exists once a dataset names it."""

@@ -1,0 +1,5 @@
+"""`access publish`."""
+
+import typer
+
+commands = typer.Typer()

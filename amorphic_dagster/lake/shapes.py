@@ -13,7 +13,7 @@ from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 
 _FROM_ENVIRONMENT = "from_environment"
-_DESCRIBED = {"__all__": {"description"}}
+_DESCRIBED = {"__all__": {"description", "classifications"}}
 _SHAPING = {*ReadingKeys.model_fields, "columns", "partition_keys", "record_keys", "bad_rows", "skip_lz_process"}
 
 

@@ -37,6 +37,7 @@ class Column(ColumnRules):
     name: ColumnName
     type: Annotated[str, AfterValidator(lambda text: str(parse_type(text)))]
     description: str = ""
+    classifications: Texts = ()
 
     @property
     def sql_type(self) -> ColumnType:

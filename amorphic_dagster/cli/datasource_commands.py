@@ -1,5 +1,49 @@
 """Commands about datasources."""
 
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from amorphic_dagster.cli.common import ProjectOption, open_lake, project_root, say
+from amorphic_dagster.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.datasources import Datasource
+    from amorphic_dagster.spec.project import Project
+
+NameArgument = Annotated[str, typer.Argument(metavar="DATASOURCE")]
+
 commands = typer.Typer()
+datasource = typer.Typer(help="Test a connection, and prepare what a datasource loads.", no_args_is_help=True)
+commands.add_typer(datasource, name="datasource")
+
+
+def _named(project: "Project", name: str) -> "Datasource":
+    if name not in project.datasources:
+        raise UsageError(f"'{name}' is not a datasource; {suggest(name, project.datasources)}")
+    return project.datasources[name]
+
+
+@datasource.command()
+def test(context: typer.Context, name: NameArgument, project: ProjectOption = None) -> None:
+    """Connect to a datasource and say what is there. Nothing is loaded."""
+    from amorphic_dagster.sources import module_of
+    from amorphic_dagster.sources.secrets import Secrets
+    from amorphic_dagster.spec.loader import load_project
+
+    loaded, secrets = load_project(project_root(context, project)), Secrets()
+    source = _named(loaded, name)
+    with secrets.scrubbing():
+        say(secrets.scrub(module_of(source).test(source, loaded, secrets)))
+
+
+@datasource.command()
+def moved(context: typer.Context, name: NameArgument, project: ProjectOption = None) -> None:
+    """Keep a datasource's position although its address has changed, as the data there is the same."""
+    from amorphic_dagster.sources.positions import Bookmark
+
+    with open_lake(context, project) as lake, lake.ledger.write() as connection:
+        source = _named(lake.project, name)
+        for target in source.targets(lake.project):
+            Bookmark(source.producer, target.key).release(connection)
+    say(f"The next run of '{name}' goes on from its position, wherever its definition now points.")

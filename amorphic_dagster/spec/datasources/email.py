@@ -1,0 +1,5 @@
+"""Attachments of mail."""
+
+from amorphic_dagster.spec.datasources.base import Datasource
+
+TYPES: dict[str, type[Datasource]] = {}

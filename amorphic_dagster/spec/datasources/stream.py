@@ -1,0 +1,5 @@
+"""Kinesis streams."""
+
+from amorphic_dagster.spec.datasources.base import Datasource
+
+TYPES: dict[str, type[Datasource]] = {}

@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test test-slow lint
+.PHONY: demo install test test-slow lint bench
 
 demo: .venv/.base
 	@$(BIN)/python -m amorphic_dagster.examples.demo demo
@@ -21,6 +21,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+import duckdb
 import pyarrow as pa
 import pyarrow.dataset as ds
 import sqlalchemy as sa
@@ -46,6 +47,11 @@ class Table:
     sources: Mapping[str, ds.Dataset | pa.Table]
     select: str
     side_selects: Mapping[str, str] = field(default_factory=dict)  # by the suffix of their names
+
+    def relation(self, engine: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        for name, source in self.sources.items():
+            engine.register(name, source)
+        return engine.sql(self.select)
 
     def beside(self, sources: Mapping[str, ds.Dataset | pa.Table], selects: Mapping[str, str]) -> "Table":
         return replace(self, sources={**self.sources, **sources}, side_selects={**self.side_selects, **selects})

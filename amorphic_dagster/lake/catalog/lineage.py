@@ -19,10 +19,18 @@ def _within_reach(project: Project, dataset: Dataset) -> list[Dataset]:
 
 
 def classified_origins(project: Project, dataset: Dataset) -> list[Dataset]:
-    """The classified datasets whose values this one may hold: itself, or any upstream."""
+    """The datasets with classified or restricted values that this one may hold: itself, or any upstream."""
     seen, waiting = {dataset.key: dataset}, [dataset]
     while waiting:
         new = {source.key: source for source in _within_reach(project, waiting.pop()) if source.key not in seen}
         seen |= new
         waiting += new.values()
-    return [origin for origin in seen.values() if origin.classifications]
+    return [origin for origin in seen.values() if _is_classified(origin)]
+
+
+def _is_classified(dataset: Dataset) -> bool:
+    return bool(
+        dataset.classifications
+        or dataset.restricted_columns
+        or any(column.classifications for column in dataset.columns)
+    )

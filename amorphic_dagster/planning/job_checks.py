@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from amorphic_dagster.errors import UsageError
+from amorphic_dagster.lake.access.jobs import missing_rights
 from amorphic_dagster.nodes.job_needs import unmet_needs
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.problems import Problem
@@ -11,7 +12,9 @@ from amorphic_dagster.spec.project import Project
 
 
 def job_problems(project: Project, job: Job) -> Iterator[Problem]:
-    yield from (project.problem(job, *finding) for finding in unmet_needs(project, job))
+    yield from (
+        project.problem(job, *finding) for finding in (*unmet_needs(project, job), *missing_rights(project, job))
+    )
     script = project.script(job)
     if not script.is_file():
         return

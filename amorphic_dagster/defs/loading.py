@@ -8,6 +8,7 @@ from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.defs.steps import changes_by, open_lake
 from amorphic_dagster.errors import AmorphicError, listed
 from amorphic_dagster.lake import landing
+from amorphic_dagster.lake.access.redaction import without_partition_values
 from amorphic_dagster.lake.admission import Verdict
 from amorphic_dagster.lake.intake import Intake
 from amorphic_dagster.lake.lake import Lake
@@ -34,14 +35,15 @@ def load(
     finally:
         publish_commits(lake, context.log.warning, [dataset])
     for item, why in done.left.items():
-        context.log.warning(f"{dataset.ref}: {item.name} stays in the landing zone: {why}")
+        name = without_partition_values(lake.project, item.name)
+        context.log.warning(f"{dataset.ref}: {name} stays in the landing zone: {why}")
     return author, _troubles(context, lake, dataset, done.verdicts)
 
 
 def _troubles(context: dg.OpExecutionContext, lake: Lake, dataset: Dataset, verdicts: list[Verdict]) -> list[str]:
     """Logs the other verdicts."""
     if fine := [f"{verdict.version.label} ({verdict.result})" for verdict in verdicts if not verdict.is_trouble]:
-        context.log.info(f"{dataset.ref}: {listed(fine, 100)}")
+        context.log.info(f"{dataset.ref}: {without_partition_values(lake.project, listed(fine, 100))}")
     return [f"{dataset.ref}: {told_error(lake.project, dataset, v.version)}" for v in verdicts if v.is_trouble]
 
 

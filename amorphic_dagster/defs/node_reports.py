@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from amorphic_dagster.errors import AmorphicError
+from amorphic_dagster.lake.access.redaction import handles_sensitive_data
 from amorphic_dagster.lake.ledger.outcomes import Outcome, outcomes_of
 from amorphic_dagster.lake.results import load_json
 from amorphic_dagster.nodes.context import Run
@@ -43,6 +44,8 @@ def outcome_metadata(run: Run, place: Place, outcome: Outcome) -> dict[str, Any]
             properties_at(run, place, outcomes.values()).listing() | outcome.properties
         ),
     }
+    if handles_sensitive_data(run.lake.project, run.lake.project.flow(place.workflow, place.node)):
+        return metadata
     name = place.node.name + MANIFEST_SUFFIX
     # A script can set any property, and what it names is not ours to show.
     if name in outcome.properties and place.node.type != "etl_job":

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from amorphic_dagster.errors import AmorphicError, SetupError, UsageError, counted, listed
+from amorphic_dagster.lake.access.redaction import handles_sensitive_data, without_partition_values
 from amorphic_dagster.lake.ledger import changes
 from amorphic_dagster.lake.ledger.outcomes import outcomes_of
 from amorphic_dagster.lake.ledger.progress import Progress, State
@@ -41,6 +42,21 @@ def module_of(node: Node) -> ModuleType:
 
 def run_node(context: NodeContext, node: Node, deadlines: list[Deadline]) -> NodeResult:
     """`deadlines` are those of the `workflow` nodes around this one."""
+    project = context.lake.project
+    if not handles_sensitive_data(project, project.flow(context.run.workflow, node)):
+        return _with_retries(context, node, deadlines)
+    result = _with_retries(context := replace(context, hides_values=True), node, deadlines)
+    if result.status in ("failure", "partial"):
+        context.output("err", result.message)
+        return replace(result, message=_where_to_look(context))
+    return replace(result, message=without_partition_values(project, result.message))
+
+
+def _where_to_look(context: NodeContext) -> str:
+    return f"the data is classified, so only `amorphic logs {context.run.id}` says why it failed"
+
+
+def _with_retries(context: NodeContext, node: Node, deadlines: list[Deadline]) -> NodeResult:
     failed_before = _files_in(context, node, "failed") if node.retries else set()
     result, may_mend = _attempt(context, node, deadlines)
     attempts = 1
@@ -50,7 +66,8 @@ def run_node(context: NodeContext, node: Node, deadlines: list[Deadline]) -> Nod
             break
         notice = f"attempt {attempts} of {node.retries + 1} failed, and the next is in {delay:g} s: {result.message}"
         context.output("err", notice, echo=False)
-        context.run.log.warning(context.properties.without_secrets(f"{context.author.node}: {notice}"))
+        told = _where_to_look(context) if context.hides_values else notice
+        context.run.log.warning(context.properties.without_secrets(f"{context.author.node}: {told}"))
         time.sleep(delay)
         attempts += 1
         before, (result, may_mend) = result, _attempt(context, node, deadlines)

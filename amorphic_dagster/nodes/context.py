@@ -57,6 +57,7 @@ class NodeContext:
     properties: Properties
     parents: list[Outcome]
     inputs: Inputs = field(default_factory=Inputs)
+    hides_values: bool = False  # Dagster captures what is shown, and must see no classified value
 
     @property
     def lake(self) -> Lake:
@@ -65,7 +66,7 @@ class NodeContext:
     def output(self, stream: Stream, line: str, echo: bool = True) -> None:
         """Show a line without its secrets, and keep it for `amorphic logs`. Any thread may call this."""
         path = log_file(self.lake.project, self.run.id, str(self.author.node))
-        keep_line(path, stream, self.properties.without_secrets(line), echo)
+        keep_line(path, stream, self.properties.without_secrets(line), echo and not self.hides_values)
 
 
 @dataclass(frozen=True)

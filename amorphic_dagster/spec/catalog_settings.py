@@ -1,9 +1,15 @@
 """Where open tables and grants are published."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
-from amorphic_dagster.spec.model import Model
+from amorphic_dagster.spec.model import Model, choice, matching
+
+Catalog = Literal["none", "glue"]
 
 
 class CatalogSettings(Model):
     TEMPLATED: ClassVar[tuple[str, ...]] = ()
+
+    catalog: Annotated[Catalog, choice(Catalog)] = "none"
+    # Goes before each domain's name, so that several lakes can share an account.
+    catalog_prefix: Annotated[str, matching(r"[a-z0-9_]{0,100}", "use lower-case letters, digits and _")] = ""

@@ -10,6 +10,7 @@ from amorphic_dagster.lake.ledger import files, schema
 from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.files import Retirement, Version
+from amorphic_dagster.lake.upkeep import open_table_holds as holds
 from amorphic_dagster.lake.upkeep.staged import remove_staged
 
 WENT_WITH_SOURCE = "it was deleted with a file that it came from; run what makes it again"
@@ -46,16 +47,16 @@ def delete(
         derived = derived_from(commit.connection, chosen) if with_derived else []
         commit.retire((version for version in (*chosen, *derived) if version.status != "deleted"), reason)
         _make_again(commit, [version for version in derived if version.status == "completed"])
-        locations, hashes = _purge(commit.connection, [*chosen, *derived] if for_good else [])
+        locations, hashes = _purge(commit, [*chosen, *derived] if for_good else [])
     lake.storage.discard(*locations)
     remove_staged(lake, hashes)
     return [version for version in derived if version.status != "deleted"]
 
 
 def empty_trash(lake: Lake, versions: list[Version]) -> None:
-    with lake.ledger.write() as connection:
-        still_retired = [version for version in files.by_ids(connection, (v.id for v in versions)) if version.retired]
-        locations, hashes = _purge(connection, still_retired)
+    with lake.commit(Author()) as commit:
+        still_retired = [v for v in files.by_ids(commit.connection, (v.id for v in versions)) if v.retired]
+        locations, hashes = _purge(commit, still_retired)
     lake.storage.discard(*locations)
     remove_staged(lake, hashes)
 
@@ -72,11 +73,12 @@ def _make_again(commit: Commit, outputs: list[Version]) -> None:
         commit.connection.execute(table.update().filter_by(id=output.id).values(error=WENT_WITH_SOURCE))
 
 
-def _purge(connection: sa.Connection, versions: list[Version]) -> tuple[list[str | None], set[str]]:
+def _purge(commit: Commit, versions: list[Version]) -> tuple[list[str | None], set[str]]:
     """Forget all that tells of these versions' content. Returns the objects to remove, and the hashes now unused."""
-    table, results = schema.versions, schema.results
+    connection, table, results = commit.connection, schema.versions, schema.results
     versions = [version for version in versions if not version.purged]
-    locations = [place for version in versions for place in version.locations]
+    handed_over = holds.hand_over(commit, versions)
+    locations = [place for version in versions for place in version.locations if place not in handed_over]
     for ids in in_chunks(version.id for version in versions):
         connection.execute(table.update().where(table.c.id.in_(ids)).values(purged=True, status="deleted", error=None))
         connection.execute(schema.work.update().where(schema.work.c.version_id.in_(ids)).values(error=None))
@@ -106,7 +108,9 @@ def holdings(lake: Lake, dataset: str) -> Holdings:
 def forget_dataset(lake: Lake, dataset: str, author: Author) -> None:
     """Remove a dataset's files and catalog entries. Lineage stays, so that what came from it can still be traced."""
     delete(lake, holdings(lake, dataset).kept, author, for_good=True)
-    with lake.ledger.write() as connection:
+    with lake.commit(author) as commit:
+        connection = commit.connection
+        holds.end_table(commit, dataset)
         file_ids = sa.select(schema.versions.c.file_id).filter_by(dataset=dataset)
         connection.execute(schema.file_tags.delete().where(schema.file_tags.c.file_id.in_(file_ids)))
         for table in (schema.definitions, schema.metrics):

@@ -11,10 +11,13 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import latest_seq
 from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.schema import changes, head, results, versions
+from amorphic_dagster.lake.upkeep import open_table_holds as holds
 
 # A node commits a service's result as soon as it has it, and no commit checks that the result is still there.
 LEAST_GRACE_SECONDS = {"data": 0, "tables": 0, "results": 3600, "scratch": 24 * 3600}
 _OBJECT_ID = re.compile(r"(?:^|_)([0-9a-f]{32})[_.]")
+
+_OF_OPEN_TABLE = re.compile(rf"/tables/[^/]+/[^/]+/({'|'.join(holds.OPEN_FOLDERS)})/")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ def find_unreferenced(lake: Lake, grace_seconds: float) -> Unreferenced:
         for folder in ("data", "tables", "results")
         for location, info in storage.listing(f"{root}/{folder}")
         if info.mtime.timestamp() < now - max(grace_seconds, LEAST_GRACE_SECONDS[folder])
+        and not _OF_OPEN_TABLE.match(location.removeprefix(root))
     ]
     with lake.ledger.read() as connection:
         seq, used = latest_seq(connection), _referenced(connection, sa.true())
@@ -72,12 +76,11 @@ def _referenced(connection: sa.Connection, among: sa.ColumnElement[bool]) -> set
     places = sa.select(
         versions.c.location, versions.c.table_location, versions.c.set_aside_location, versions.c.findings_location
     )
-    return {
-        _object_id(place)
-        for row in connection.execute(places.where(among, ~versions.c.purged))
-        for place in row
-        if place
-    }
+    rows = (
+        *connection.execute(places.where(among, ~versions.c.purged)),
+        *holds.held(connection, holds.HANDED_OVER).values(),
+    )
+    return {_object_id(place) for row in rows for place in row if place}
 
 
 def _object_id(location: str) -> str:

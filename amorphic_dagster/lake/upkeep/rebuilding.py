@@ -1,6 +1,6 @@
 """Making tables afresh from their originals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,6 +12,7 @@ from amorphic_dagster.lake.ledger.commits import Author, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import as_shaped, recorded_definition, shape_of
 from amorphic_dagster.lake.staging import Stager, unless_all_set_aside, unloaded
+from amorphic_dagster.lake.upkeep.open_table_holds import hand_over
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.model import file_sha256
@@ -51,11 +52,14 @@ class Rebuild:
         with self.lake.commit(author) as commit:
             for item in staged:
                 commit.rebuild(item)
-        self.discard(versions)
+            handed_over = hand_over(commit, versions)
+        self.discard(versions, but=handed_over)
 
-    def discard(self, versions: list[Version]) -> None:
+    def discard(self, versions: list[Version], but: Collection[str] = ()) -> None:
         """At once, since a later permanent delete would not know of these tables."""
-        self.lake.storage.discard(*(place for version in versions for place in version.derived_locations))
+        self.lake.storage.discard(
+            *(place for version in versions for place in version.derived_locations if place not in but)
+        )
 
     def _stage(self, version: Version, last: Dataset | None, first: Dataset | None) -> Staged:
         bare = unloaded(Staged(version), first_shape=version.first_shape or version.shape)

@@ -11,6 +11,7 @@ from amorphic_dagster.lake.ledger.commits import ADDED, RETIREMENTS, Author, Com
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.upkeep.deleting import WENT_WITH_SOURCE
+from amorphic_dagster.lake.upkeep.open_table_holds import hand_over
 from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
 from amorphic_dagster.lake.upkeep.repairing import table_fault
 from amorphic_dagster.spec.dataset import Dataset
@@ -105,7 +106,8 @@ def restore(
             commit.record(Staged(replace(version, status="completed", retired=None, retired_at=None)))
             if version.id in tables:
                 commit.rebuild(tables[version.id])
-    mending.discard(damaged + outdated)
+        handed_over = hand_over(commit, damaged + outdated)
+    mending.discard(damaged + outdated, but=handed_over)
 
 
 def _make_way(

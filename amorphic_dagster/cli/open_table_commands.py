@@ -1,0 +1,33 @@
+"""`open-tables`."""
+
+import json
+
+import typer
+
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, open_lake, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def open_tables(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """Say where each Iceberg and Glue table is, and how to open it."""
+    from amorphic_dagster.targets import publishing
+    from amorphic_dagster.targets.open_tables.opening import ways_to_open
+
+    with open_lake(context, project) as lake, lake.ledger.read() as connection:
+        tables = {
+            dataset.ref: {
+                "status": "; ".join(publishing.faults(connection, lake.project, dataset)) or "current",
+                **ways,
+            }
+            for dataset in lake.project.datasets.values()
+            if (ways := ways_to_open(lake, dataset))
+        }
+    if as_json:
+        say(json.dumps(tables, indent=2))
+        return
+    if not tables:
+        say("No dataset is an open table. Give one `iceberg: true`, or set `catalog: glue` with `storage` on S3.")
+    for reference, lines in tables.items():
+        say("\n".join((reference, *(f"  {name:<11}{line}" for name, line in lines.items()))))

@@ -1,0 +1,101 @@
+"""A dataset's entry in the Glue catalog. One call switches its columns and its files together."""
+
+from contextlib import suppress
+from typing import Any
+
+from amorphic_dagster.services.aws import aws_errors, client
+from amorphic_dagster.spec.column_types import parse_type
+from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.targets.open_tables.form import OWNER, Form, GlueName
+
+EVERYONE_WITH_IAM_ACCESS = "IAM_ALLOWED_PRINCIPALS"
+_ENTRY = "amorphic.entry"
+_TYPES = {
+    "integer": "int",
+    "real": "float",
+    "double precision": "double",
+    "varchar": "string",
+    "timestamptz": "timestamp",
+}
+_LISTED_PARQUET = {
+    "InputFormat": "org.apache.hadoop.hive.ql.io.SymlinkTextInputFormat",
+    "OutputFormat": "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
+    "SerdeInfo": {"SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"},
+}
+
+
+class GlueTable:
+    def __init__(self, name: GlueName, lake_id: str) -> None:
+        self._name, self._lake_id = name, lake_id
+        self._glue = client("glue", name.region)
+        self.region: str = self._glue.meta.region_name
+        self.entry: dict[str, Any] | None = None
+        with aws_errors("glue"), suppress(self._glue.exceptions.EntityNotFoundException):
+            self.entry = self._glue.get_table(DatabaseName=name.database, Name=name.table)["Table"]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.entry is not None and self.entry.get("Parameters", {}).get(OWNER) == self._lake_id
+
+    def point_at_file_list(self, form: Form, folder: str) -> None:
+        """`folder` holds one text file, which lists the Parquet files."""
+        storage = {"Columns": _columns(form), "Location": f"{folder}/", **_LISTED_PARQUET}
+        self._put(form, storage, {"EXTERNAL": "TRUE", "classification": "parquet"})
+
+    def point_at_iceberg(self, form: Form, folder: str, metadata: str) -> None:
+        storage = {"Columns": _columns(form), "Location": folder}
+        self._put(form, storage, {"table_type": "ICEBERG", "metadata_location": metadata})
+
+    def drop(self) -> None:
+        if self.is_ours:
+            with aws_errors("glue"):
+                self._glue.delete_table(DatabaseName=self._name.database, Name=self._name.table)
+
+    def _put(self, form: Form, storage: dict[str, Any], parameters: dict[str, str]) -> None:
+        database, mark = self._name.database, fingerprint(form, storage, parameters)
+        table = {
+            "Name": self._name.table,
+            "Description": _comment(form.description, 2048),
+            "TableType": "EXTERNAL_TABLE",
+            "StorageDescriptor": storage,
+            "Parameters": parameters | {OWNER: self._lake_id, _ENTRY: mark},
+        }
+        with aws_errors("glue"):
+            if self.entry is None:
+                self._ensure_database()
+                self._glue.create_table(DatabaseName=database, TableInput=table)
+            elif not table["Parameters"].items() <= self.entry["Parameters"].items():  # type: ignore[attr-defined]
+                # Archived versions count against a quota of the account.
+                version = {"VersionId": self.entry["VersionId"], "SkipArchive": True}
+                self._glue.update_table(DatabaseName=database, TableInput=table, **version)
+
+    def _ensure_database(self) -> None:
+        """Asks first, since a role that may add tables often may not add databases."""
+        try:
+            self._glue.get_database(Name=self._name.database)
+        except self._glue.exceptions.EntityNotFoundException:
+            with suppress(self._glue.exceptions.AlreadyExistsException):
+                self._glue.create_database(DatabaseInput={"Name": self._name.database})
+
+
+def close_to_iam(name: GlueName) -> None:
+    """By default Glue opens a new table to everyone whom IAM lets in, and Lake Formation then enforces nothing."""
+    formation, table = client("lakeformation", name.region), {"DatabaseName": name.database, "Name": name.table}
+    everyone = {"Principal": {"DataLakePrincipalIdentifier": EVERYONE_WITH_IAM_ACCESS}, "Resource": {"Table": table}}
+    with aws_errors("lakeformation"):
+        if formation.list_permissions(**everyone)["PrincipalResourcePermissions"]:
+            formation.revoke_permissions(**everyone, Permissions=["ALL"])
+
+
+def _columns(form: Form) -> list[dict[str, str]]:
+    types = _TYPES | ({"smallint": "int"} if form.is_iceberg else {})
+    return [
+        {"Name": f.name, "Type": types.get(parse_type(f.type).kind, f.type), "Comment": _comment(f.description, 255)}
+        for f in form.fields
+    ]
+
+
+def _comment(text: str, longest: int) -> str:
+    """Glue takes one line of limited length."""
+    line = " ".join(text.split())
+    return line if len(line) <= longest else f"{line[: longest - 3]}..."

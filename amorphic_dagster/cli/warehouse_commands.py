@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from amorphic_dagster.cli import open_table_commands
 from amorphic_dagster.cli.common import ProjectOption, open_lake, say, warn
 from amorphic_dagster.errors import UsageError, listed
 
 commands = typer.Typer()
+commands.add_typer(open_table_commands.commands)
 
 
 @commands.command()
@@ -17,7 +19,7 @@ def publish(
     project: ProjectOption = None,
 ) -> None:
     """Bring warehouse and catalog tables up to date, also after they were wiped or restored."""
-    from amorphic_dagster.targets import publishing
+    from amorphic_dagster.targets import open_tables, publishing
 
     failed = False
     with open_lake(context, project) as lake:
@@ -25,6 +27,7 @@ def publish(
         chosen = [lake.project.dataset(reference) for reference in datasets or ()] or published
         if others := [dataset.ref for dataset in chosen if dataset not in published]:
             raise UsageError(f"{listed(others)} is published nowhere; `target: redshift` puts it in the warehouse")
+        open_tables.withdraw_ended(lake, warn, also_undefined=not datasets)
         if not chosen:
             say("No dataset is published to a warehouse or catalog.")
         for dataset in chosen:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.leases import Lease
 from amorphic_dagster.spec.dataset import Dataset
@@ -18,3 +20,5 @@ class Publisher:
     settings: object = None  # all that shapes the result besides the rows; a change puts the dataset behind
     # Whether the destination still holds what it was given. Asked now and then, so it must be quick.
     is_intact: Callable[[Lake, Dataset], bool] = lambda lake, dataset: True
+    # Whether the ledger holds work for the destination that is no change of rows.
+    is_owed: Callable[[sa.Connection, Dataset], bool] = lambda connection, dataset: False

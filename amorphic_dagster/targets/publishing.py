@@ -55,7 +55,11 @@ def lags(connection: sa.Connection, project: Project, dataset: Dataset) -> list[
     """The destinations that are behind, by the ledger alone."""
     notes = [(publisher, _note(connection, dataset, publisher)) for publisher in publishers(project, dataset)]
     seq = last_change(connection, dataset) if notes else 0
-    return [(p, note) for p, note in notes if note.error or (note.seq, note.settings) != (seq, fingerprint(p.settings))]
+    return [
+        (p, note)
+        for p, note in notes
+        if note.error or (note.seq, note.settings) != (seq, fingerprint(p.settings)) or p.is_owed(connection, dataset)
+    ]
 
 
 def is_due(connection: sa.Connection, project: Project, dataset: Dataset) -> bool:
@@ -76,15 +80,17 @@ def faults(connection: sa.Connection, project: Project, dataset: Dataset) -> lis
 def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Dataset] = ()) -> None:
     """Call after anything that may have committed. What was committed stays so, whatever happens here."""
     seqs, also = lake.take_commits(), list(also)
+    deleted = open_tables.withdraw_ended(lake, warn) if seqs else set()
     if not (seqs or also) or not (published := published_datasets(lake.project)):
         return
     changed = {dataset.key for dataset in also}
     with lake.ledger.read() as connection:
+        changed |= open_tables.awaiting_removals(connection)
         for chunk in in_chunks(seqs):
             changed.update(
                 connection.scalars(sa.select(schema.changes.c.dataset).where(schema.changes.c.seq.in_(chunk)))
             )
-    if not (chosen := [dataset for dataset in published if dataset.key in changed]):
+    if not (chosen := [dataset for dataset in published if dataset.key in changed - deleted]):
         return
     troubles = catch_up(lake, chosen)
     for trouble in troubles:

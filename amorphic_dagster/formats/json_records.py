@@ -28,7 +28,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 # A number stays the bytes that spell it, and so never passes through a float.
-_DECODER = json.JSONDecoder(
+DECODER = json.JSONDecoder(
     parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode, object_pairs_hook=_object
 )
 
@@ -71,7 +71,7 @@ class JsonRecords:
     def _decode(self) -> tuple[dict[str, Any], int]:
         while True:
             try:
-                return _DECODER.raw_decode(self._text, self._position)
+                return DECODER.raw_decode(self._text, self._position)
             except json.JSONDecodeError as error:
                 may_go_on = error.pos + _LONGEST_TOKEN > len(self._text) or error.msg.startswith("Unterminated")
                 line = self._line + self._text.count("\n", self._position, error.pos)

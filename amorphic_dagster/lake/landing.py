@@ -74,11 +74,11 @@ def seconds_until_settled(lake: Lake, item: Landed) -> float:
 def settled(lake: Lake, items: list[Landed]) -> list[Landed]:
     """The files that nobody is still writing."""
     quiet = [item for item in items if not seconds_until_settled(lake, item)]
-    open_paths = _open_for_writing() if any(item.changed for item in quiet) else set()
+    open_paths = open_for_writing() if any(item.changed for item in quiet) else set()
     return [item for item in quiet if os.path.realpath(lake.storage.address(item.location)) not in open_paths]
 
 
-def _open_for_writing() -> set[str]:
+def open_for_writing() -> set[str]:
     paths = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -22,11 +22,11 @@ from amorphic_dagster.targets.open_tables import folder, glue
 
 left = int(sys.argv[1])
 def counted(write):
-    def dying(*arguments):
+    def dying(*arguments, **options):
         global left
         if (left := left - 1) < 0:
             os._exit(137)
-        return write(*arguments)
+        return write(*arguments, **options)
     return dying
 folder.Folder.put, folder.Folder.tidy = counted(folder.Folder.put), counted(folder.Folder.tidy)
 glue.GlueTable._put = counted(glue.GlueTable._put)
@@ -43,11 +43,12 @@ def kill_at_each_step(table, steps):
         for number in (1, 2, 3):
             project.write(f"next/{number}.csv", f"id,note\n{number},step {step}\n")
         arguments = [str(step), "--project", project.root, "upload", "sales.orders", project.root / "next"]
-        code = subprocess.run([sys.executable, "-c", DYING, *arguments], capture_output=True).returncode
+        done = subprocess.run([sys.executable, "-c", DYING, *arguments], capture_output=True, text=True)
+        assert done.returncode in (0, 137) and "warning" not in done.stderr, done.stderr
         assert readers.plain(table.read().to_pylist()) in (before, readers.plain(project.query("from sales.orders")))
         project("publish")
         table.agrees(3)
-        if code != 137:
+        if done.returncode == 0:
             return step
     return None
 

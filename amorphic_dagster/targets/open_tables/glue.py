@@ -1,5 +1,6 @@
 """A dataset's entry in the Glue catalog. One call switches its columns and its files together."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -80,11 +81,21 @@ class GlueTable:
 
 def close_to_iam(name: GlueName) -> None:
     """By default Glue opens a new table to everyone whom IAM lets in, and Lake Formation then enforces nothing."""
-    formation, table = client("lakeformation", name.region), {"DatabaseName": name.database, "Name": name.table}
-    everyone = {"Principal": {"DataLakePrincipalIdentifier": EVERYONE_WITH_IAM_ACCESS}, "Resource": {"Table": table}}
+    formation = client("lakeformation", name.region)
+    table = {"Table": {"DatabaseName": name.database, "Name": name.table}}
     with aws_errors("lakeformation"):
-        if formation.list_permissions(**everyone)["PrincipalResourcePermissions"]:
-            formation.revoke_permissions(**everyone, Permissions=["ALL"])
+        for grant in every_page(formation.list_permissions, "PrincipalResourcePermissions", Resource=table):
+            is_on_table = "TableWildcard" not in grant["Resource"].get("Table", {})
+            if grant["Principal"]["DataLakePrincipalIdentifier"] == EVERYONE_WITH_IAM_ACCESS and is_on_table:
+                formation.revoke_permissions(**{key: grant[key] for key in ("Principal", "Resource", "Permissions")})
+
+
+def every_page(ask: Callable[..., Any], key: str, **request: Any) -> list[Any]:
+    """boto3 has no paginator for most of Lake Formation's lists."""
+    pages = [ask(**request)]
+    while token := pages[-1].get("NextToken"):
+        pages.append(ask(**request, NextToken=token))
+    return [item for page in pages for item in page.get(key, ())]
 
 
 def _columns(form: Form) -> list[dict[str, str]]:

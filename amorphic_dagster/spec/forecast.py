@@ -1,10 +1,133 @@
 """A forecast of the series in a dataset."""
 
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.spec.dataset_reading import TimeZone
+from amorphic_dagster.spec.model import Model, OneOrMany, Texts, choice, fingerprint
+from amorphic_dagster.spec.nodes.base import Node
+from amorphic_dagster.spec.nodes.forecasts import PredictorNode, ReportNode
+from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.runnable import Runnable, Scheduled
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+    from amorphic_dagster.spec.schedule import Schedule
+
+Frequency = Literal[
+    "minute", "5min", "10min", "15min", "30min", "hour", "day", "business_day", "week", "month", "quarter", "year"
+]
+Aggregate = Literal["sum", "mean", "min", "max", "count"]
+Gaps = Literal["zero", "unknown"]
+RelatedGaps = Literal["previous", "zero"]
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+
+MINUTES = {"minute": 1, "5min": 5, "10min": 10, "15min": 15, "30min": 30, "hour": 60}
+LONGEST_HORIZON = 500
+_CODES = {"H": "hour", "D": "day", "B": "business_day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
+_SPELLINGS = _CODES | {f"1{code}": name for code, name in _CODES.items()} | {"1min": "minute", "daily": "day"}
+_SPELLINGS |= {f"{name}ly": name for name in ("hour", "week", "month", "quarter", "year")}
+
+
+def _quantiles(levels: tuple[float, ...]) -> tuple[float, ...]:
+    if wrong := [level for level in levels if not 0.01 <= level <= 0.99 or round(level, 2) != level]:
+        raise ValueError(f"{wrong[0]:g} is not a quantile; use whole hundredths from 0.01 to 0.99")
+    return tuple(sorted(set(levels)))
+
+
+class Companion(Model):
+    """A dataset that is matched to the series by the id columns that it has."""
+
+    dataset: str
+    columns: Texts = ()
+
+
+class Related(Companion):
+    timestamp: str | None = None
+    gaps: Annotated[RelatedGaps, choice(RelatedGaps)] = "previous"
+
+
+_ByName = BeforeValidator(lambda value: {"dataset": value} if isinstance(value, str) else value)
 
 
 class Forecast(Runnable):
-    pass
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "PredictorName": "name",
+        "TargetTimeSeries": "source",
+        "RelatedTimeSeries": "related",
+        "ForecastFrequency": "frequency",
+        "ForecastHorizon": "horizon",
+        "ForecastDimensions": "ids",
+        "ForecastTypes": "quantiles",
+        "NumberOfBacktestWindows": "backtests",
+    }
+
+    source: str
+    frequency: Annotated[Frequency, choice(Frequency, **_SPELLINGS)]
+    horizon: int = Field(ge=1, le=LONGEST_HORIZON)
+    timestamp: str | None = None
+    value: str | None = None
+    ids: Texts | None = None
+    target: str | None = None
+    aggregate: Annotated[Aggregate, choice(Aggregate, avg="mean")] = "sum"
+    gaps: Annotated[Gaps, choice(Gaps)] | None = None
+    timezone: TimeZone | None = None
+    week_starts: Annotated[Weekday, choice(Weekday)] | None = None
+    season: int | None = Field(default=None, ge=1, le=2016)
+    history_end: datetime | None = None
+    quantiles: Annotated[tuple[float, ...], AfterValidator(_quantiles)] = (0.1, 0.5, 0.9)
+    backtests: int = Field(default=5, ge=1, le=20)
+    related: Annotated[tuple[Annotated[Related, _ByName], ...], OneOrMany] = ()
+    item_metadata: Annotated[Companion | None, _ByName] = None
+    cold_start: bool = True
+
+    @classmethod
+    def reshape(cls, values: dict[str, object]) -> dict[str, object]:
+        is_one = isinstance(values.get("related"), Mapping)
+        return super().reshape(values | {"related": [values["related"]]} if is_one else values)
+
+    @property
+    def is_subdaily(self) -> bool:
+        return self.frequency in MINUTES
+
+    @property
+    def inputs(self) -> list[str]:
+        companions = (*self.related, self.item_metadata)
+        return [self.source, *(companion.dataset for companion in companions if companion)]
+
+    @property
+    def settings_key(self) -> str:
+        """Changes when earlier backtests no longer speak for this forecast."""
+        return fingerprint(self.model_dump(exclude={*Runnable.model_fields, "target", "quantiles", "cold_start"}))
+
+    def findings(self) -> Iterator[Finding]:
+        if self.week_starts and self.frequency != "week":
+            yield ("week_starts",), "this only applies with `frequency: week`"
+        if self.aggregate == "count" and self.value:
+            yield ("value",), "`aggregate: count` forecasts the number of rows; remove `value`"
+        if self.history_end and self.history_end.tzinfo:
+            yield ("history_end",), "write a local date or time, with no offset; `timezone` gives the zone"
+        if "cold_start" in self.model_fields_set and not self.item_metadata:
+            yield ("cold_start",), "this needs `item_metadata`"
+
+    def nodes(self) -> tuple[Node, ...]:
+        return (
+            PredictorNode(name="predictor", type="forecast_predictor", resource=self.name),
+            ReportNode(name="report", type="forecast_report", resource=self.name),
+        )
 
 
-SCHEDULED: dict[str, Scheduled] = {}
+def _half(kind: type[Node]) -> Scheduled:
+    def nodes(project: "Project", schedule: "Schedule") -> tuple[Node, ...]:
+        if schedule.run not in project.forecasts:
+            raise UsageError(f"'{schedule.run}' is not a forecast; {suggest(schedule.run, project.forecasts)}")
+        return tuple(node for node in project.forecasts[schedule.run].nodes() if isinstance(node, kind))
+
+    return nodes
+
+
+SCHEDULED: dict[str, Scheduled] = {"forecast_predictors": _half(PredictorNode), "forecast_reports": _half(ReportNode)}

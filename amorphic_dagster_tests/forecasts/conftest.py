@@ -1,0 +1,4 @@
+import pytest
+
+pytest.importorskip("statsmodels")
+pytest.importorskip("matplotlib")

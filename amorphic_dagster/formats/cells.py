@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.arrow_types import arrow_type
+from amorphic_dagster.formats.arrow_values import FALSE, NO_TEXT, text_scalar, texts, whole
 from amorphic_dagster.formats.conventions import MISSING_WORDS, Ambiguous, BadValue, Conventions
 from amorphic_dagster.formats.limits import LONGEST_CELL
 from amorphic_dagster.formats.literals import LiteralType
@@ -22,6 +23,7 @@ from amorphic_dagster.spec.column_types import INTEGER_BITS, TEXTS, ColumnType
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), "true") | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0", "0.0"), "false"
 )
+_EMPTY = text_scalar("")
 _DATE = r"[1-9]\d{3}-\d\d-\d\d"
 _TIME = r"\d\d:\d\d:[0-5]\d(\.\d{1,6})?"
 _PLAIN = {
@@ -133,30 +135,33 @@ def _in_microseconds(values: pa.Array) -> pa.Array:
 def _is_in_calendar(values: pa.Array) -> bool:
     if values.type not in _CALENDAR:
         return not pa.types.is_temporal(values.type)
-    first, last = (pa.scalar(end, values.type) for end in _CALENDAR[values.type])
+    first, last = texts(end.isoformat() for end in _CALENDAR[values.type]).cast(values.type)
     return pc.all(pc.and_(pc.greater_equal(values, first), pc.less_equal(values, last))).as_py()
 
 
 def _check_text(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:
     is_kept_as_text = column_type.kind in TEXTS
     if conventions.null_values or not is_kept_as_text:
-        is_null = pc.is_in(text, pa.array(["", *conventions.null_values]))
-        if pc.any(is_null).as_py():
-            text = pc.if_else(is_null, None, text)
+        text = _with_nulls(text, conventions.null_values)
     if is_kept_as_text:
         most = column_type.size or LONGEST_CELL
         if (pc.max(pc.binary_length(text)).as_py() or 0) <= most:
             return CheckedColumn(text, [])
-        too_long = pc.greater(pc.utf8_length(text), most)
+        too_long = pc.greater(pc.utf8_length(text), whole(most))
         room = f"{column_type} holds" if column_type.size else f"the limit of {most:,} characters"
         bad = _bad_cells(text, too_long, f"is longer than {room}")
-        return CheckedColumn(pc.if_else(too_long, None, text), bad)
+        return CheckedColumn(pc.if_else(too_long, NO_TEXT, text), bad)
     plain = _is_plain(text, column_type, conventions)
     try:
         return _respell_and_cast(text, text.filter(pc.invert(plain)), column_type, conventions)
     except pa.ArrowInvalid:
         # A value that looked plain is out of range, like 30 February. The parsers will name it.
         return _respell_and_cast(text, text.drop_null(), column_type, conventions)
+
+
+def _with_nulls(text: pa.Array, null_values: tuple[str, ...]) -> pa.Array:
+    is_null = pc.is_in(text, texts(["", *null_values])) if any(null_values) else pc.equal(text, _EMPTY)
+    return pc.if_else(is_null, NO_TEXT, text) if is_null.true_count else text
 
 
 def _is_plain(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> pa.Array:
@@ -166,14 +171,14 @@ def _is_plain(text: pa.Array, column_type: ColumnType, conventions: Conventions)
     takes_point = conventions.decimal_separator != ","
     if kind in _SAFE_FLOAT_LENGTH:
         plain = _matches(text, r"-?\d{1,20}(\.\d{1,20})?" if takes_point else r"-?\d{1,20}")
-        short = pc.less_equal(pc.binary_length(text), _SAFE_FLOAT_LENGTH[kind])
+        short = pc.less_equal(pc.binary_length(text), whole(_SAFE_FLOAT_LENGTH[kind]))
         if not pc.all(short).as_py():
-            stored = pc.if_else(plain, text, None).cast(arrow_type(column_type))
-            plain = pc.and_(plain, pc.or_(short, pc.equal(stored.cast(pa.string()), text).fill_null(False)))
+            stored = pc.if_else(plain, text, NO_TEXT).cast(arrow_type(column_type))
+            plain = pc.and_(plain, pc.or_(short, pc.equal(stored.cast(pa.string()), text).fill_null(FALSE)))
     else:
-        whole = rf"\d{{1,{column_type.whole_digits}}}" if column_type.whole_digits else "0"
+        digits = rf"\d{{1,{column_type.whole_digits}}}" if column_type.whole_digits else "0"
         fraction = rf"(\.\d{{1,{column_type.scale}}})?" if column_type.scale and takes_point else ""
-        plain = _matches(text, f"-?{whole}{fraction}")
+        plain = _matches(text, f"-?{digits}{fraction}")
     if conventions.doubt_points and not conventions.decimal_separator:
         plain = pc.and_not(plain, _matches(text, r"-?[1-9]\d{0,2}\.\d{3}"))
     return plain
@@ -204,7 +209,7 @@ def _respell_and_cast(
         position = pc.index_in(text, distinct)
         text = pc.if_else(position.is_valid(), pa.array(plain, pa.string()).take(position), text)
     if column_type.kind == "time":
-        text = pc.binary_join_element_wise("1970-01-01", text, " ").cast(pa.timestamp("us"))
+        text = pc.binary_join_element_wise(text_scalar("1970-01-01 "), text, _EMPTY).cast(pa.timestamp("us"))
     return CheckedColumn(text.cast(arrow_type(column_type)), bad)
 
 

@@ -8,9 +8,11 @@ import pyarrow.compute as pc
 
 from amorphic_dagster.errors import shown
 from amorphic_dagster.formats.arrow_types import arrow_type
+from amorphic_dagster.formats.arrow_values import TRUE, null, texts
 from amorphic_dagster.formats.batches import RawBatch, RowSource
 from amorphic_dagster.formats.cells import BadCell, check_column
 from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.overlap import ahead
 from amorphic_dagster.formats.row_rules import breaches
 from amorphic_dagster.spec.dataset import Column, Dataset
 
@@ -37,19 +39,23 @@ class RowChecker:
 
     def batches(self) -> Iterator[CheckedBatch]:
         rows_before = 0
-        for raw in self.source.batches():
-            checked = CheckedBatch(raw, rows_before, {}, {})
-            for column in self.dataset.table_columns:
-                checked.values[column.name], checked.bad[column.name] = self._check(column, raw)
-            yield checked
-            rows_before += raw.size
+        with ahead(self.source.batches(), lambda raw: raw.size) as batches:
+            for raw in batches:
+                yield self.check(raw, rows_before)
+                rows_before += raw.size
+
+    def check(self, raw: RawBatch, rows_before: int = 0) -> CheckedBatch:
+        checked = CheckedBatch(raw, rows_before, {}, {})
+        for column in self.dataset.table_columns:
+            checked.values[column.name], checked.bad[column.name] = self._check(column, raw)
+        return checked
 
     def _check(self, column: Column, batch: RawBatch) -> tuple[pa.Array, list[BadCell]]:
         name, bad = column.name.lower(), []
         given = next((value for key, value in self.partition.items() if key.lower() == name), None)
-        constant = pa.scalar(None, arrow_type(column.sql_type))
+        constant = null(arrow_type(column.sql_type))
         if given is not None:
-            constant = check_column(pa.array([given]), column.sql_type, Conventions(".")).values[0]
+            constant = check_column(texts([given]), column.sql_type, Conventions(".")).values[0]
         demands: list[tuple[pa.Array, str]] = []
         if (raw := batch.columns.get(column.name)) is None:
             raw = values = pa.repeat(constant, batch.size)
@@ -61,7 +67,7 @@ class RowChecker:
                 bad = [cell for cell in bad if cell.index not in refused]
                 bad += (BadCell(at, raw[at].as_py(), reason) for at, reason in refused.items())
             if given is not None:
-                differs = pc.not_equal(values, constant).fill_null(True)
+                differs = pc.not_equal(values, constant).fill_null(TRUE)
                 demands.append((differs, f"is not the upload's partition value {shown(given)}"))
             if name in map(str.lower, self.dataset.record_keys):
                 demands.append((values.is_null(), "is null, and a record key cannot be"))
@@ -88,8 +94,8 @@ class RowChecker:
 
 def _cells(raw: pa.Array, mask: pa.Array, reason: str) -> list[BadCell]:
     indices = pc.indices_nonzero(mask)
-    texts = as_text(raw.take(indices)).to_pylist()
-    return [BadCell(index, text or "", reason) for index, text in zip(indices.to_pylist(), texts, strict=True)]
+    written = as_text(raw.take(indices)).to_pylist()
+    return [BadCell(index, text or "", reason) for index, text in zip(indices.to_pylist(), written, strict=True)]
 
 
 def as_text(values: pa.Array) -> pa.Array:

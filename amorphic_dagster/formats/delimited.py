@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from amorphic_dagster.errors import BadFile, counted, shown
+from amorphic_dagster.formats.arrow_values import as_one_text, whole
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions, conventions_of
 from amorphic_dagster.formats.delimited_layout import Layout, find_layout, narrow_lines
@@ -71,16 +72,37 @@ class DelimitedFile:
                     empty.clear()
         return starts[0] if starts else 0
 
+    @contextmanager
+    def _data(self) -> Iterator[tuple["_Stream", int]]:
+        """What stands between the header and the footer, and the line that it starts on."""
+        above = self.layout.lines_before_data
+        with self._text.open() as text:
+            stream = _Shortened(text, self._footer_start) if self.dataset.skip_footer_row_count else text
+            yield stream, 1 + sum(1 for _ in islice(_lines(stream, 1), above))
+
+    def data_lines(self, most: int) -> str | None:
+        """All the lines of data, the last with its end too, unless they have that many characters."""
+        with self._data() as (stream, line):
+            lines = stream.read(most)
+        _refuse_binary(lines, line)
+        return lines.rstrip("\r\n") + "\n" if 0 < len(lines) < most else None
+
+    def plain_batch(self, lines: str, count: int) -> RawBatch | None:
+        """Lines in this file's layout, numbered from 1, if each is one well-formed row."""
+        rows = _read_plain(lines, self.layout, 1, count)
+        return self._bind(*_without_empty_rows(*rows)) if rows else None
+
     def _batches(self) -> Iterator[RawBatch]:
         layout = self.layout
-        with self._text.open() as whole:
-            stream = _Shortened(whole, self._footer_start) if self.dataset.skip_footer_row_count else whole
-            line = 1 + sum(1 for _ in islice(_lines(stream, 1), layout.lines_before_data))
+        with self._data() as (stream, line):
             while block := stream.read(BLOCK_CHARACTERS):
                 line_ends = count_line_ends(block)
-                block += next(_lines(stream, line + line_ends), "")
+                rest = next(_lines(stream, line + line_ends), "")
+                # The block's last character is counted again with the rest, as it may be half of a CR LF.
+                line_ends += count_line_ends(block[-1] + rest) - count_line_ends(block[-1])
+                block += rest
                 _refuse_binary(block, line)
-                count = count_line_ends(block) + (block[-1] not in "\r\n")
+                count = line_ends + (block[-1] not in "\r\n")
                 rows = _read_plain(block, layout, line, count)
                 if rows is None:
                     rows, count = _read_strictly(block, stream, layout, line, count)
@@ -95,7 +117,8 @@ class DelimitedFile:
         for position, (column, values) in enumerate(zip(self.layout.columns, fields, strict=True), 1):
             if column:
                 columns[column] = values
-            elif self.dataset.extra_columns == "reject" and (index := pc.index(_is_blank(values), False).as_py()) >= 0:
+            elif self.dataset.extra_columns == "reject" and (blank := _is_blank(values)).false_count:
+                index = pc.index(blank, False).as_py()
                 raise BadFile(
                     f"line {lines[index]}: field {position} holds {shown(values[index].as_py())} and has no header; "
                     "name the column, or set `extra_columns: ignore`"
@@ -162,7 +185,9 @@ def _read_plain(block: str, layout: Layout, first_line: int, count: int) -> _Row
     if '"' in block:
         ends = rf"\x{{{ord(layout.delimiter):x}}}\r\n"
         field = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*|)'
-        if not pc.match_substring_regex(pa.scalar(data, pa.binary()), rf"^{field}(?:[{ends}]{field})*$").as_py():
+        if not pc.match_substring_regex(
+            as_one_text(data).view(pa.binary()), rf"^{field}(?:[{ends}]{field})*$"
+        ).true_count:
             return None
     names = [str(position) for position in range(len(layout.columns))]
     try:
@@ -176,7 +201,7 @@ def _read_plain(block: str, layout: Layout, first_line: int, count: int) -> _Row
         return None
     if table.num_rows != count:
         return None
-    return [column.combine_chunks() for column in table.columns], range(first_line, first_line + count)
+    return [column.chunk(0) for column in table.combine_chunks().columns], range(first_line, first_line + count)
 
 
 def _read_strictly(block: str, rest: _Stream, layout: Layout, first_line: int, count: int) -> tuple[_Rows, int]:
@@ -218,7 +243,7 @@ def _reason(error: csv.Error) -> str:
 
 
 def _is_blank(values: pa.Array) -> pa.Array:
-    return pc.or_(pc.equal(pc.binary_length(values), 0), pc.utf8_is_space(values))
+    return pc.or_(pc.equal(pc.binary_length(values), whole(0)), pc.utf8_is_space(values))
 
 
 def _without_empty_rows(fields: list[pa.Array], lines: list[int] | range) -> _Rows:
@@ -228,4 +253,5 @@ def _without_empty_rows(fields: list[pa.Array], lines: list[int] | range) -> _Ro
         if not pc.any(empty).as_py():
             return fields, lines
     kept = [] if empty is None else pc.indices_nonzero(pc.invert(empty)).to_pylist()
-    return [values.take(pa.array(kept, pa.int64())) for values in fields], [lines[index] for index in kept]
+    indices = pa.array(kept, pa.int64())
+    return [values.take(indices) for values in fields], [lines[index] for index in kept]

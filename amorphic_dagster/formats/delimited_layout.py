@@ -39,7 +39,12 @@ def find_layout(lines: list[str], dataset: Dataset, supplied: Collection[str]) -
     separators, lines = separators_and_lines(lines, dataset.file_type, dataset.delimiter)
     if not dataset.has_header:
         return _by_position(lines, separators, dataset, bind_positions(dataset, supplied))
-    headers = {mark: found for mark in separators if (found := find_header(records(lines, mark), dataset))}
+    headers = {}
+    for mark in separators:
+        if found := find_header(records(lines, mark), dataset):
+            headers[mark] = found
+            if found.record.first_line == 1 and found.score == len(dataset.table_columns):
+                break  # no other separator can do better
     if not headers:
         first = next((line for line in lines if line.strip()), "")
         raise BadFile(

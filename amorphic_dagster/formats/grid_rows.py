@@ -1,12 +1,13 @@
 """Deals with the rows of a text file or a sheet that are not data: a second header, and totals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.errors import BadFile, shown
+from amorphic_dagster.formats.arrow_values import texts
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.headers import NameMatcher
 from amorphic_dagster.formats.total_rows import Row, Totals, find_totals, labelled_rows, may_close_with_total
@@ -25,12 +26,9 @@ def data_batches(read: Read, dataset: Dataset, header: list[str], unit: str) -> 
     batches = read()
     following = next(batches, None)
     while batch := following:
-        if dataset.has_header:
-            _refuse_second_header(batch, dataset, header, unit)
+        refuse_second_header(batch, dataset, header, unit)
         following = next(batches, None)
-        if totals is None and (
-            labelled_rows(batch, dataset) or (not following and may_close_with_total(Row.of(batch, batch.size - 1)))
-        ):
+        if totals is None and possible_totals(batch, dataset, [] if following else [batch.size - 1]):
             totals = _lines_to_skip(find_totals(read(), dataset), dataset, unit)
         if totals and batch.lines:
             kept = [index for index, line in enumerate(batch.lines) if line not in totals]
@@ -38,6 +36,13 @@ def data_batches(read: Read, dataset: Dataset, header: list[str], unit: str) -> 
             batch = replace(batch, columns=columns, size=len(kept), lines=[batch.lines[index] for index in kept])
         if batch.size:
             yield batch
+
+
+def possible_totals(batch: RawBatch, dataset: Dataset, last_rows: Iterable[int]) -> list[int]:
+    """The rows for whose sake a file is added up. `last_rows` are those that end a file."""
+    if dataset.total_rows == "load":
+        return []
+    return labelled_rows(batch, dataset) + [row for row in last_rows if may_close_with_total(Row.of(batch, row))]
 
 
 def _lines_to_skip(totals: Totals, dataset: Dataset, unit: str) -> set[int]:
@@ -56,10 +61,12 @@ def _lines_to_skip(totals: Totals, dataset: Dataset, unit: str) -> set[int]:
     return {row.line for row in totals.proved}
 
 
-def _refuse_second_header(batch: RawBatch, dataset: Dataset, header: list[str], unit: str) -> None:
+def refuse_second_header(batch: RawBatch, dataset: Dataset, header: list[str], unit: str) -> None:
     """As when files are joined end to end, perhaps with their columns in another order."""
+    if not dataset.has_header:
+        return
     match = NameMatcher(dataset)
-    names = pa.array([*header, *batch.columns], pa.string())
+    names = texts([*header, *batch.columns])
     first = next(iter(batch.columns.values())).cast(pa.string())
     suspects = pc.is_in(_folded(first), _folded(names))
     for index in pc.indices_nonzero(suspects).to_pylist():

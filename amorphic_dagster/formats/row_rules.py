@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.errors import listed, shown
+from amorphic_dagster.formats.arrow_values import FALSE, TRUE, text_scalar
 from amorphic_dagster.spec.column_rules import rule_value, whole_match
 from amorphic_dagster.spec.column_types import FLOATS, TEXTS
 from amorphic_dagster.spec.dataset import Column
@@ -22,7 +23,7 @@ class Breach:
 def breaches(column: Column, values: pa.Array) -> Iterator[Breach]:
     """`values` are already typed. A null breaks no rule but `required`."""
     for rule, passes, reason in _tests(column, values):
-        if (rows := pc.invert(passes.fill_null(True))).true_count:
+        if (rows := pc.invert(passes.fill_null(TRUE))).true_count:
             yield Breach(rule, rows, reason)
 
 
@@ -31,11 +32,12 @@ def _tests(column: Column, values: pa.Array) -> Iterator[tuple[str, pa.Array, st
         return pa.array([rule_value(text, column.sql_type) for text in texts], values.type)
 
     if column.required:
-        is_text = column.sql_type.kind in TEXTS
-        given = pc.not_equal(pc.utf8_trim_whitespace(values), "").fill_null(False) if is_text else values.is_valid()
+        given = values.is_valid()
+        if column.sql_type.kind in TEXTS:
+            given = pc.not_equal(pc.utf8_trim_whitespace(values), text_scalar("")).fill_null(FALSE)
         yield "required", given, "is missing, and the column is required"
     if "range" in column.row_rules:
-        within = pa.repeat(True, len(values))
+        within = pa.repeat(TRUE, len(values))
         for end, compare in ((column.min, pc.greater_equal), (column.max, pc.less_equal)):
             within = within if end is None else pc.and_(within, compare(values, typed(end)[0]))
         yield "range", within, f"is out of range: it must be {column.row_rules['range'].removeprefix('is ')}"

@@ -1,6 +1,7 @@
 """Turns a source of rows into one Parquet file, or into the reasons why not."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,9 +12,11 @@ import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, listed, shown
 from amorphic_dagster.formats.arrow_types import ROW_COLUMN, stored_schema
+from amorphic_dagster.formats.arrow_values import text_scalar, texts
 from amorphic_dagster.formats.cells import BadCell, check_column
 from amorphic_dagster.formats.checked_rows import CheckedBatch, RowChecker
 from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.overlap import ahead
 from amorphic_dagster.formats.set_aside import bad_rows, set_aside_schema
 from amorphic_dagster.formats.survey import survey
 from amorphic_dagster.spec.column_types import parse_type
@@ -21,6 +24,8 @@ from amorphic_dagster.spec.dataset import Dataset
 
 MOST_PARTITIONS = 100_000
 CELLS_REPORTED = 10
+# A column with more distinct values than fit is smaller, and far quicker to write, without a dictionary.
+DICTIONARY_BYTES = 2**16
 
 
 @dataclass
@@ -47,17 +52,25 @@ def write_table(checker: RowChecker, version_id: str, path: Path, set_aside_path
 
 
 def _write(checker: RowChecker, version_id: str, path: Path, set_aside_path: Path) -> TableSummary:
+    with ahead(checker.batches(), lambda batch: batch.raw.size) as batches:
+        return write_checked(checker, batches, version_id, path, set_aside_path)
+
+
+def write_checked(
+    checker: RowChecker, batches: Iterable[CheckedBatch], version_id: str, path: Path, set_aside_path: Path
+) -> TableSummary:
     dataset, summary = checker.dataset, TableSummary(checker)
     schema = stored_schema(dataset.table_columns)
     with ExitStack() as files:
-        table, aside = files.enter_context(pq.ParquetWriter(path, schema)), None
-        for batch in checker.batches():
+        table = files.enter_context(pq.ParquetWriter(path, schema, dictionary_pagesize_limit=DICTIONARY_BYTES))
+        aside = None
+        for batch in batches:
             size, first = batch.raw.size, batch.rows_before + 1
             if bad := [(column, cell) for column, cells in batch.bad.items() for cell in cells]:
                 _reject_unless_set_aside(dataset, bad, batch)
             numbers = pa.arange(first, first + size)
             rows = pa.RecordBatch.from_arrays(
-                [*batch.values.values(), pa.repeat(version_id, size), numbers], schema=schema
+                [*batch.values.values(), pa.repeat(text_scalar(version_id), size), numbers], schema=schema
             )
             if bad:
                 refused = bad_rows(batch, version_id, set_aside_schema(dataset.table_columns))
@@ -105,7 +118,7 @@ def partition_value(dataset: Dataset, key: str, text: str) -> str:
     types = {item.name.lower(): item.type for item in dataset.partition_keys}
     types |= {column.name.lower(): column.type for column in dataset.columns}
     conventions = Conventions(date_format=dataset.date_format, timezone=dataset.timezone, null_values=("",))
-    checked = check_column(pa.array([text]), parse_type(types[key.lower()]), conventions)
+    checked = check_column(texts([text]), parse_type(types[key.lower()]), conventions)
     if checked.values.null_count:
         raise BadFile(f"partition {key}: {shown(text)} {checked.bad[0].reason if checked.bad else 'is empty'}")
     return checked.values.cast(pa.string())[0].as_py()

@@ -13,6 +13,7 @@ from functools import cached_property, reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from amorphic_dagster.formats.arrow_values import as_one_text
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.cells import check_column
 from amorphic_dagster.formats.conventions import Conventions
@@ -95,8 +96,8 @@ def labelled_rows(batch: RawBatch, dataset: Dataset) -> list[int]:
         if position > 1 and name not in texts:
             continue
         text = batch.columns[name].cast(pa.string())
-        all_cells = pa.scalar(bytes(text.buffers()[2] or b""), pa.string())
-        if not pc.match_substring_regex(all_cells, f"(?i){_WORD}").as_py():
+        all_cells = as_one_text(text.buffers()[2] or b"")
+        if not pc.match_substring_regex(all_cells, f"(?i){_WORD}").true_count:
             continue
         found.update(pc.indices_nonzero(pc.match_substring_regex(text, _EXACT)).to_pylist())
         partly = pc.indices_nonzero(pc.match_substring_regex(text, _PARTLY))

@@ -1,6 +1,9 @@
 """Decides, inside a commit, what a checked file does to its dataset: the rules of names and reloads."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from amorphic_dagster.errors import TransientError, UsageError, listed
@@ -95,6 +98,26 @@ def admit(commit: Commit, dataset: Dataset, staged: Staged, replace: bool) -> Ve
         commit.retire([target])
         return Verdict("replaced", commit.record(staged.succeeding(target)))
     return Verdict("loaded", commit.record(after_deletion(commit, dataset, staged, _piles_up(dataset))))
+
+
+def admit_all(
+    commit: Commit, dataset: Dataset, batch: list[Staged], replace: Callable[[Version], bool]
+) -> list[Verdict]:
+    """As `admit` for each in turn. No rule bears on a good file under a name never used, so those enter together."""
+    names = Counter(staged.version.name for staged in batch)
+    used = files.by_names(commit.connection, dataset.key, names)
+
+    def is_new(staged: Staged) -> bool:
+        version = staged.version
+        return version.status == "completed" and names[version.name] == 1 and version.name not in used
+
+    verdicts: list[Verdict] = []
+    for are_new, run in groupby(batch, is_new):
+        if are_new:
+            verdicts += (Verdict("loaded", version) for version in commit.record_all(list(run)))
+        else:
+            verdicts += (admit(commit, dataset, staged, replace(staged.version)) for staged in run)
+    return verdicts
 
 
 def _admit_output(commit: Commit, staged: Staged, target: Version | None) -> Verdict:

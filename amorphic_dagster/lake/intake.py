@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -58,19 +57,12 @@ class Intake:
         return self._notifying(self._take(arrivals, hold))
 
     def _take(self, arrivals: list[Arrival], hold: bool) -> list[Verdict]:
-        is_reload = self.dataset.update == "reload"
-        if not is_reload:
-            return self._in_batches(self._stage(arrivals, hold, self._is_loaded), self._admit)
+        wanted = ((arrival.identity, arrival.fetch) for arrival in arrivals)
+        if self.dataset.update != "reload":
+            return self._in_batches(self._stager.files(wanted, hold, self._loaded_already, NotReady), self._admit)
         if hold:
-            return self._in_batches(self._stage(arrivals, hold), admission.hold_for_reload)
-        return self._reload([self._stager.file(arrival.identity, arrival.fetch) for arrival in arrivals])
-
-    def _stage(
-        self, arrivals: list[Arrival], hold: bool, is_known: Callable[[Version], bool] = lambda _: False
-    ) -> Iterator[Staged]:
-        for arrival in arrivals:
-            with suppress(NotReady):
-                yield self._stager.file(arrival.identity, arrival.fetch, hold, is_known)
+            return self._in_batches(self._stager.files(wanted, hold, passing_over=NotReady), _hold_for_reload)
+        return self._reload(list(self._stager.files(wanted)))
 
     def take_pending(self, also: Callable[[Commit], None] = lambda _: None, include_held: bool = True) -> list[Verdict]:
         """Load what was held, or waited for a choice or the scanner. `also` joins the commit of a reload."""
@@ -84,8 +76,8 @@ class Intake:
             return self._notifying(self._reload(staged, also))
         corrections = {version.id for version in pending if version.scan == AWAITED_TO_REPLACE}
 
-        def admit(commit: Commit, staged: Staged) -> Verdict:
-            return admission.admit(commit, self.dataset, staged, self.replace or staged.version.id in corrections)
+        def admit(commit: Commit, batch: list[Staged]) -> list[Verdict]:
+            return admission.admit_all(commit, self.dataset, batch, lambda v: self.replace or v.id in corrections)
 
         return self._notifying(self._in_batches(map(self._stager.stored, pending), admit))
 
@@ -94,12 +86,16 @@ class Intake:
             self.on_warning(failure)
         return verdicts
 
-    def _admit(self, commit: Commit, staged: Staged) -> Verdict:
-        return admission.admit(commit, self.dataset, staged, self.replace)
+    def _admit(self, commit: Commit, batch: list[Staged]) -> list[Verdict]:
+        return admission.admit_all(commit, self.dataset, batch, lambda _: self.replace)
 
-    def _is_loaded(self, version: Version) -> bool:
+    def _loaded_already(self, versions: list[Version]) -> list[Version]:
         with self.lake.ledger.read() as connection:
-            others = files.namesakes(connection, version)
+            named = files.by_names(connection, self.dataset.key, (version.name for version in versions))
+        return [version for version in versions if self._is_loaded(version, named.get(version.name, []))]
+
+    def _is_loaded(self, version: Version, same_name: list[Version]) -> bool:
+        others = files.among(version, same_name)
         twins = (other for other in others if other.status == "completed" and other.sha256 == version.sha256)
         return any(admission.stands_for_resend(twin, self.dataset, self.replace, version) for twin in twins)
 
@@ -110,11 +106,13 @@ class Intake:
             also(commit)
         return self._finish(batch, verdicts)
 
-    def _in_batches(self, staged: Iterable[Staged], decide: Callable[[Commit, Staged], Verdict]) -> list[Verdict]:
+    def _in_batches(
+        self, staged: Iterable[Staged], decide: Callable[[Commit, list[Staged]], list[Verdict]]
+    ) -> list[Verdict]:
         verdicts: list[Verdict] = []
         for batch in _by_time(staged):
             with self.lake.commit(self.author) as commit:
-                decided = [decide(commit, item) for item in _still_waiting(commit, batch)]
+                decided = decide(commit, _still_waiting(commit, batch))
             verdicts += self._finish(batch, decided)
         return verdicts
 
@@ -126,6 +124,10 @@ class Intake:
         for verdict in verdicts:
             self.on_verdict(verdict)
         return verdicts
+
+
+def _hold_for_reload(commit: Commit, batch: list[Staged]) -> list[Verdict]:
+    return [admission.hold_for_reload(commit, staged) for staged in batch]
 
 
 def _still_waiting(commit: Commit, batch: list[Staged]) -> list[Staged]:

@@ -2,21 +2,22 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, TransientError
-from amorphic_dagster.formats.batches import RowSource
-from amorphic_dagster.formats.checked_rows import RowChecker
+from amorphic_dagster.formats.checked_rows import CheckedBatch, RowChecker
 from amorphic_dagster.formats.readers import check_content, open_source, render_rows, rendering_extension
 from amorphic_dagster.formats.set_aside import all_rows_as_text
-from amorphic_dagster.formats.table_file import TableSummary, write_table
+from amorphic_dagster.formats.small_files import SMALL_FILE, checked_together
+from amorphic_dagster.formats.table_file import TableSummary, write_checked, write_table
 from amorphic_dagster.formats.typed_rows import SavedRows, open_rows
 from amorphic_dagster.lake.file_names import Identity, escaped
 from amorphic_dagster.lake.lake import Lake
@@ -24,10 +25,17 @@ from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import Version, partition_text
 from amorphic_dagster.lake.screening import Screen, awaits_scan, is_stopped
 from amorphic_dagster.lake.shapes import recorded_definition, shape_of
-from amorphic_dagster.lake.storage import storage_errors
+from amorphic_dagster.lake.storage import S3, storage_errors, syncing_meanwhile
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import file_sha256
+
+Fetch = Callable[[Path], object]  # copies a file's bytes to that path
+
+# Files are copied until one of these is reached, and then checked together.
+GROUP_FILES = 250
+GROUP_BYTES = 4 * 2**20
+GROUP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,18 @@ class Stager:
     def _screen(self) -> Screen:
         return Screen(self.lake.project, self.dataset)
 
+    @cached_property
+    def _shape(self) -> str | None:
+        return shape_of(self.dataset)
+
+    @cached_property
+    def _definition(self) -> dict[str, object]:
+        return recorded_definition(self.lake.project, self.dataset)
+
+    @cached_property
+    def _originals_folder(self) -> str:
+        return self.lake.originals_folder(self.dataset)
+
     @contextmanager
     def _scratch_file(self) -> Iterator[Path]:
         with self.lake.scratch() as folder, storage_errors("write a scratch file"):
@@ -72,25 +92,64 @@ class Stager:
     def file(
         self,
         identity: Identity,
-        fetch: Callable[[Path], object],
+        fetch: Fetch,
         hold: bool = False,
         is_known: Callable[[Version], bool] = lambda _: False,
     ) -> Staged:
-        """Take a private copy first, so that the bytes which are checked are the bytes which are kept.
+        """One of `files`."""
+        (staged,) = self.files([(identity, fetch)], hold, lambda versions: filter(is_known, versions))
+        return staged
 
-        A version that `is_known` accepts is neither checked nor stored, and has no location.
+    def files(
+        self,
+        wanted: Iterable[tuple[Identity, Fetch]],
+        hold: bool = False,
+        known: Callable[[list[Version]], Iterable[Version]] = lambda _: (),
+        passing_over: type[Exception] | tuple[()] = (),
+    ) -> Iterator[Staged]:
+        """Take a private copy of each first, so that the bytes which are checked are the bytes which are kept.
+
+        The versions that `known` picks are neither checked nor stored, and have no location. A file whose fetch
+        raises `passing_over` is left out.
         """
-        with self._scratch_file() as copy:
-            fetch(copy)
-            staged = Staged(self._describe(identity, copy, self.lake.new_id()))
-            if identity.fault:
-                staged = staged.but(status="failed", error=identity.fault)
-            elif is_known(staged.version):
-                return staged.but(location="")
-            elif not hold:
-                staged = self._screen_and_check(staged.version, copy)
-            self.lake.storage.put(copy, staged.version.location)
-            return staged
+        waiting = iter(wanted)
+        for first in waiting:
+            with self._scratch_file() as scratch:
+                group = self._copy_group(chain([first], waiting), scratch, passing_over)
+                staged = self._stage_group(group, scratch, hold, known)
+            yield from staged
+
+    def _copy_group(
+        self, waiting: Iterator[tuple[Identity, Fetch]], scratch: Path, passing_over: type[Exception] | tuple[()]
+    ) -> dict[Path, Version]:
+        group: dict[Path, Version] = {}
+        size, started = 0, time.monotonic()
+        for number, (identity, fetch) in enumerate(islice(waiting, GROUP_FILES)):
+            copy = scratch.with_name(str(number))
+            with suppress(passing_over):  # type: ignore[arg-type]
+                fetch(copy)
+                version = self._describe(identity, copy, self.lake.new_id())
+                group[copy] = replace(version, status="failed", error=identity.fault) if identity.fault else version
+                size += version.size
+            if size >= GROUP_BYTES or time.monotonic() - started > GROUP_SECONDS:
+                break
+        return group
+
+    def _stage_group(
+        self, group: dict[Path, Version], scratch: Path, hold: bool, known: Callable[[list[Version]], Iterable[Version]]
+    ) -> list[Staged]:
+        skipped = {version.id for version in known([v for v in group.values() if v.status != "failed"])}
+        kept = {copy: version for copy, version in group.items() if version.id not in skipped}
+        large = [copy for copy, v in kept.items() if v.size >= GROUP_BYTES and not v.location.startswith(S3)]
+        with syncing_meanwhile(large):
+            due = {copy: version for copy, version in kept.items() if version.status != "failed" and not hold}
+            checked = self._screen_and_check(due, scratch)
+        for copy, version in kept.items():
+            self.lake.storage.put(copy, version.location)
+        return [
+            checked.get(version.id) or Staged(version if copy in kept else replace(version, location=""))
+            for copy, version in group.items()
+        ]
 
     def content(self, identity: Identity, data: bytes) -> Staged:
         """A node's output. It cannot be pending, as its source counts as done once it is committed."""
@@ -105,10 +164,10 @@ class Stager:
 
         Only a pending one is scanned: any other is being rebuilt, and was let in before.
         """
-        with self.lake.local_copy(version.location) as path:
+        with self.lake.local_copy(version.location) as path, self.lake.scratch() as folder:
             if version.status == "pending":
-                return self._screen_and_check(version, path)
-            return self._check(version, path, may_lack)
+                return self._screen_and_check({path: version}, folder / "file")[version.id]
+            return self._check(version, path, folder / "file", may_lack)
 
     def rows(self, stem: str, saved: Path) -> Staged:
         """Check a job's rows. Their original is a rendering of the checked values, or of the refused ones."""
@@ -120,7 +179,8 @@ class Stager:
             staged = Staged(self._describe(identity, original, version_id)).but(status="completed")
             summary = None
             if self.dataset.columns:
-                staged, summary = self._tabulate(staged.version, SavedRows(saved, self.dataset))
+                checker = RowChecker(SavedRows(saved, self.dataset), self.dataset)
+                staged, summary = self._tabulate(staged.version, checker, original)
             try:
                 with self._rows_of(staged.version, saved, summary) as rows:
                     render_rows(rows, self.dataset, original)
@@ -163,56 +223,66 @@ class Stager:
             partition=partition_text(identity.partition),
             sha256=file_sha256(path),
             size=path.stat().st_size,
-            location=f"{self.lake.originals_folder(self.dataset)}/{key}",
+            location=f"{self._originals_folder}/{key}",
             uploaded_at=now,
             uploaded_by=user,
             producer=self.producer,
             source=identity.source,
         )
 
-    def _screen_and_check(self, version: Version, path: Path) -> Staged:
-        """No reader opens a file before the scan has let it through."""
-        version = self._screen.screened(version, path)
-        return Staged(version) if is_stopped(version) else self._check(version, path)
+    def _screen_and_check(self, group: dict[Path, Version], scratch: Path) -> dict[str, Staged]:
+        """By id. No reader opens a file before the scan has let it through."""
+        screened = {path: self._screen.screened(version, path) for path, version in group.items()}
+        done = {version.id: Staged(version) for version in screened.values() if is_stopped(version)}
+        small = {v.id: (v, path) for path, v in screened.items() if v.id not in done and v.size < SMALL_FILE}
+        if self.dataset.columns and len(small) > 1:
+            checkers = {version_id: self._checker(*file) for version_id, file in small.items()}
+            for version_id, rows in checked_together(checkers):
+                done[version_id] = self._tabulate(small[version_id][0], checkers[version_id], scratch, rows)[0]
+        return done | {v.id: self._check(v, path, scratch) for path, v in screened.items() if v.id not in done}
 
-    def _check(self, version: Version, path: Path, may_lack: Collection[str] = ()) -> Staged:
+    def _checker(self, version: Version, path: Path, may_lack: Collection[str] = ()) -> RowChecker:
         given = version.partition_values
+        supplied = [column.name for column in self.dataset.table_columns if column.name.lower() in given]
+        source = open_source(path, self.dataset, [*supplied, *may_lack], version.written_as_rows)
+        return RowChecker(source, self.dataset, given, may_lack)
+
+    def _check(self, version: Version, path: Path, scratch: Path, may_lack: Collection[str] = ()) -> Staged:
         if self.dataset.columns:
-            supplied = [column.name for column in self.dataset.table_columns if column.name.lower() in given]
-            source = open_source(path, self.dataset, [*supplied, *may_lack], version.written_as_rows)
-            return self._tabulate(version, source, may_lack)[0]
+            return self._tabulate(version, self._checker(version, path, may_lack), scratch)[0]
         try:
             check_content(path, self.dataset)
         except BadFile as error:
             return Staged(replace(version, status="failed", error=str(error)))
-        values = [given.get(key.name.lower()) for key in self.dataset.ranked_partition_keys]
+        values = [version.partition_values.get(key.name.lower()) for key in self.dataset.ranked_partition_keys]
         partitions = {"/".join(map(escaped, values)): None} if values else {}
         return Staged(replace(version, status="completed", error=None), partitions=partitions)
 
     def _tabulate(
-        self, version: Version, source: RowSource, may_lack: Collection[str] = ()
+        self, version: Version, checker: RowChecker, scratch: Path, checked: CheckedBatch | None = None
     ) -> tuple[Staged, TableSummary | None]:
-        checker = RowChecker(source, self.dataset, version.partition_values, may_lack)
-        with self._scratch_file() as path:
-            set_aside = path.with_name("set aside")
-            try:
-                summary = write_table(checker, version.id, path, set_aside)
-            except BadFile as error:
-                return Staged(replace(version, status="failed", error=str(error))), None
-            version = replace(
-                version,
-                status="completed",
-                error=None,
-                rows=summary.rows,
-                table_location=self._store_table(path),
-                shape=shape_of(self.dataset),
-                rows_set_aside=summary.rows_set_aside if self.dataset.bad_rows == "set_aside" else None,
-                set_aside_location=self._store_table(set_aside) if summary.rows_set_aside else None,
-            )
+        """`checked` is all of the file's rows, if they have been checked already."""
+        path, set_aside = scratch.with_name("table"), scratch.with_name("set aside")
+        try:
+            with storage_errors("write a scratch file"):
+                if checked:
+                    summary = write_checked(checker, [checked], version.id, path, set_aside)
+                else:
+                    summary = write_table(checker, version.id, path, set_aside)
+        except BadFile as error:
+            return Staged(replace(version, status="failed", error=str(error))), None
+        version = replace(
+            version,
+            status="completed",
+            error=None,
+            rows=summary.rows,
+            table_location=self._store_table(path),
+            shape=self._shape,
+            rows_set_aside=summary.rows_set_aside if self.dataset.bad_rows == "set_aside" else None,
+            set_aside_location=self._store_table(set_aside) if summary.rows_set_aside else None,
+        )
         partitions = {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()}
-        return Tabulated(
-            version, recorded_definition(self.lake.project, self.dataset), partitions, first_faults=summary.first_faults
-        ), summary
+        return Tabulated(version, self._definition, partitions, first_faults=summary.first_faults), summary
 
     def _store_table(self, path: Path) -> str:
         location = self.lake.new_table_location(self.dataset)

@@ -7,7 +7,8 @@ relative, so that the project's folder can move.
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ import pyarrow.fs
 from amorphic_dagster.errors import SetupError, TransientError
 
 S3 = "s3://"
+_SYNCS_AT_ONCE = 8  # the file system writes its journal once for all that wait
 _SETUP_SIGNS = ("NO_SUCH_BUCKET", "ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH")
 
 
@@ -24,7 +26,7 @@ class Storage:
     def __init__(self, project_root: Path, setting: str | None) -> None:
         self._project_root = project_root
         self.root = self.root_for(setting or "lake")
-        self._unsynced: set[Path] = set()
+        self._unsynced: set[str] = set()
         self._sync_lock = threading.Lock()
 
     def root_for(self, setting: str) -> str:
@@ -58,22 +60,24 @@ class Storage:
                 pyarrow.fs.copy_files(str(source), path, source_filesystem=_local(), destination_filesystem=filesystem)
                 source.unlink()
                 return
-            target = Path(path)
-            changed = [target, target.parent, *(folder.parent for folder in target.parents if not folder.exists())]
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, target)
+            changed = [path, os.path.dirname(path)]
+            while not os.path.exists(changed[-1]):
+                changed.append(os.path.dirname(changed[-1]))
+            if len(changed) > 2:
+                os.makedirs(changed[1], exist_ok=True)
+            shutil.move(source, path)
             with self._sync_lock:
                 self._unsynced.update(changed)
 
     def sync(self) -> None:
         with self._sync_lock, storage_errors("write to disk"):
-            while self._unsynced:
-                with suppress(FileNotFoundError):  # discarded since
-                    descriptor = os.open(self._unsynced.pop(), os.O_RDONLY)
-                    try:
-                        os.fsync(descriptor)
-                    finally:
-                        os.close(descriptor)
+            paths = list(self._unsynced)
+            if len(paths) <= _SYNCS_AT_ONCE:
+                _sync(paths)
+            else:
+                with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+                    list(threads.map(_sync, (paths[start::_SYNCS_AT_ONCE] for start in range(_SYNCS_AT_ONCE))))
+            self._unsynced.clear()
 
     def copy_to(self, location: str, target: Path) -> None:
         with storage_errors(f"read {location}"):
@@ -107,6 +111,29 @@ class Storage:
             with suppress(OSError):
                 filesystem, path = self.resolve(location)
                 filesystem.delete_file(path)
+
+
+def _sync(paths: Iterable[str | Path]) -> None:
+    for path in paths:
+        with suppress(FileNotFoundError):  # discarded since
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+@contextmanager
+def syncing_meanwhile(paths: list[Path]) -> Iterator[None]:
+    """Write large scratch files to disk during the block, so that the `sync` after their `put` need not wait."""
+    if not paths:
+        yield
+        return
+    with ThreadPoolExecutor(1) as thread:
+        synced = thread.submit(_sync, paths)
+        yield
+        with storage_errors("write to disk"):
+            synced.result()
 
 
 @contextmanager

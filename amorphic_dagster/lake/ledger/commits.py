@@ -1,9 +1,10 @@
 """A commit: the one transaction that makes files visible, retires others, and tells readers."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import count, groupby
 
 import sqlalchemy as sa
 
@@ -56,27 +57,37 @@ class Commit:
         )
         return seq
 
-    def _next(self, counter: sa.Column[int]) -> int:
-        return self.connection.execute(
-            schema.head.update().values({counter: counter + 1}).returning(counter)
-        ).scalar_one()
+    def _next(self, counter: sa.Column[int], wanted: int = 1) -> int:
+        """The first of so many new numbers."""
+        return self.connection.execute(_advance(counter), {"by": wanted}).scalar_one() - wanted + 1
 
     def record(self, staged: Staged, made_from: Iterable[str] = ()) -> Version:
         """Enter a version with the status that it has. One that was pending or failed keeps its place in line."""
-        version = replace(staged.version, arrival=staged.version.arrival or self._next(schema.head.c.arrivals))
-        upsert(self.connection, schema.versions, [vars(version)])
-        self.recorded.append(version)
-        self._log(ADDED if version.status == "completed" else version.status, [version])
+        (version,) = self.record_all([staged])
         if version.status == "completed":
-            self._describe_table(staged)
             upsert(self.connection, schema.derivations, [{"output_id": version.id, "input_id": i} for i in made_from])
         return version
 
-    def _describe_table(self, staged: Staged) -> None:
-        version = staged.version
-        if version.shape and staged.definition:
-            upsert(self.connection, schema.shapes, [{"id": version.shape, "definition": staged.definition}])
-        keys = [{"version_id": version.id, "key": key, "rows": rows} for key, rows in staged.partitions.items()]
+    def record_all(self, batch: Sequence[Staged]) -> list[Version]:
+        """As `record` for each of these distinct versions in turn, in a few statements."""
+        new = sum(not staged.version.arrival for staged in batch)
+        arrivals = count(self._next(schema.head.c.arrivals, new) if new else 0)
+        entered = [replace(staged.version, arrival=staged.version.arrival or next(arrivals)) for staged in batch]
+        upsert(self.connection, schema.versions, [vars(version) for version in entered])
+        self.recorded += entered
+        for status, versions in groupby(entered, lambda version: version.status):
+            self._log(ADDED if status == "completed" else status, list(versions))
+        self._describe_tables([staged for staged in batch if staged.version.status == "completed"])
+        return entered
+
+    def _describe_tables(self, batch: list[Staged]) -> None:
+        shapes = {item.version.shape: item.definition for item in batch if item.version.shape and item.definition}
+        upsert(self.connection, schema.shapes, [{"id": shape, "definition": shapes[shape]} for shape in shapes])
+        keys = [
+            {"version_id": staged.version.id, "key": key, "rows": rows}
+            for staged in batch
+            for key, rows in staged.partitions.items()
+        ]
         upsert(self.connection, schema.partitions, keys)
 
     def rebuild(self, staged: Staged) -> None:
@@ -87,7 +98,7 @@ class Commit:
             table.update().filter_by(id=version.id).values({n: getattr(version, n) for n in derived})
         )
         self.connection.execute(schema.partitions.delete().filter_by(version_id=version.id))
-        self._describe_table(staged)
+        self._describe_tables([staged])
         self.recorded.append(version)
         self._log(REBUILT, [version])
 
@@ -109,6 +120,11 @@ class Commit:
 
     def set_position(self, key: str, value: str) -> None:
         upsert(self.connection, schema.positions, [{"key": key, "value": value}])
+
+
+@cache
+def _advance(counter: sa.Column[int]) -> sa.Update:
+    return schema.head.update().values({counter: counter + sa.bindparam("by")}).returning(counter)
 
 
 def position(connection: sa.Connection, key: str) -> str | None:

@@ -1,7 +1,9 @@
 """Opens the ledger, migrates it, and hands out transactions."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +17,12 @@ from amorphic_dagster.lake.ledger import schema
 T = TypeVar("T")
 LOCK_WAIT_SECONDS = 120
 _MIGRATION_LOCK = 0x616D6F72
+_REVISIONS = sa.Table(
+    "alembic_version",
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 class Ledger:
@@ -60,24 +68,39 @@ class Ledger:
 
     def _revision(self) -> str | None:
         with self.read() as connection:
-            if not sa.inspect(connection).has_table("alembic_version"):
+            if not sa.inspect(connection).has_table(_REVISIONS.name):
                 return None
-            return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+            return connection.scalar(sa.select(_REVISIONS))
 
     def _migrate(self) -> None:
-        from alembic import command, config, util
-
-        settings = config.Config()
-        settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self._connect() as connection:
             lock = "BEGIN IMMEDIATE" if self._sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             connection.exec_driver_sql(lock)
-            settings.attributes["connection"] = connection
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError:
-                raise SetupError("the ledger was written by a newer amorphic-dagster; upgrade this one") from None
+            if sa.inspect(connection).has_table(_REVISIONS.name):
+                upgrade(connection)
+            else:
+                _create(connection)
             connection.commit()
+
+
+def upgrade(connection: sa.Connection) -> None:
+    from alembic import command, config, util
+
+    settings = config.Config()
+    settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    settings.attributes["connection"] = connection
+    try:
+        command.upgrade(settings, "head")
+    except util.CommandError:
+        raise SetupError("the ledger was written by a newer amorphic-dagster; upgrade this one") from None
+
+
+def _create(connection: sa.Connection) -> None:
+    """What all the migrations add up to, without the time that it takes to import Alembic."""
+    schema.metadata.create_all(connection, checkfirst=False)
+    connection.execute(schema.head.insert().values(seq=0, arrivals=0, ledger_id=secrets.token_hex(4), swept_until=0))
+    _REVISIONS.create(connection)
+    connection.execute(_REVISIONS.insert().values(version_num=schema.REVISION))
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
@@ -114,13 +137,17 @@ def in_chunks(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    if not rows:
-        return
-    if connection.dialect.name == "sqlite":
+    if rows:
+        connection.execute(_upsert_statement(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+@cache
+def _upsert_statement(dialect: str, table: sa.Table, names: tuple[str, ...]) -> sa.Insert:
+    """Building one takes far longer than running it."""
+    if dialect == "sqlite":
         from sqlalchemy.dialects.sqlite import insert
     else:
         from sqlalchemy.dialects.postgresql import insert  # type: ignore[assignment]
     statement = insert(table)
     keys = [column.name for column in table.primary_key]
-    updates = {name: statement.excluded[name] for name in rows[0]}
-    connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=updates), rows)
+    return statement.on_conflict_do_update(index_elements=keys, set_={name: statement.excluded[name] for name in names})

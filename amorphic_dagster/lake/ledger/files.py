@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 import sqlalchemy as sa
@@ -67,13 +67,20 @@ class Version:
         return "".join(f"{key}={value}/" for key, value in self.partition_values.items()) + self.name
 
 
+_FIELDS = [versions.c[field.name] for field in fields(Version)]
+# Asked for each file, and building a query takes longer than running it.
+_NAMESAKES = (
+    sa.select(*_FIELDS).filter_by(dataset=sa.bindparam("dataset"), name=sa.bindparam("name")).order_by("arrival")
+)
+
+
 def partition_text(values: Mapping[str, str]) -> str:
     return json.dumps({key.lower(): value for key, value in values.items()}, sort_keys=True, ensure_ascii=False)
 
 
 def select_versions(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Version]:
-    rows = connection.execute(sa.select(versions).where(*conditions).order_by(versions.c.arrival))
-    return [Version(**row) for row in rows.mappings()]
+    rows = connection.execute(sa.select(*_FIELDS).where(*conditions).order_by(versions.c.arrival))
+    return [Version(*row) for row in rows]
 
 
 def by_ids(connection: sa.Connection, ids: Iterable[str]) -> list[Version]:
@@ -102,8 +109,23 @@ def history(connection: sa.Connection, dataset: str) -> list[Version]:
 
 def namesakes(connection: sa.Connection, version: Version) -> list[Version]:
     """The other versions, not yet retired, that are known by the same name and partition."""
-    same_name = select_versions(connection, versions.c.dataset == version.dataset, versions.c.name == version.name)
+    rows = connection.execute(_NAMESAKES, {"dataset": version.dataset, "name": version.name})
+    return among(version, (Version(*row) for row in rows))
+
+
+def among(version: Version, same_name: Iterable[Version]) -> list[Version]:
+    """Its namesakes, out of the versions that have its name."""
     return [v for v in same_name if v.partition == version.partition and not v.retired and v.id != version.id]
+
+
+def by_names(connection: sa.Connection, dataset: str, names: Iterable[str]) -> dict[str, list[Version]]:
+    """Every version that has had one of these names, in any partition."""
+    found: dict[str, list[Version]] = {}
+    for chunk in in_chunks(set(names)):
+        query = sa.select(*_FIELDS).where(versions.c.dataset == dataset, versions.c.name.in_(chunk))
+        for row in connection.execute(query):
+            found.setdefault(row.name, []).append(Version(*row))
+    return found
 
 
 def made_by(connection: sa.Connection, producer: str) -> list[Version]:

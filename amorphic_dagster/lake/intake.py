@@ -19,7 +19,7 @@ from amorphic_dagster.lake.screening import AWAITED_TO_REPLACE, awaits_scan, pen
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.spec.dataset import Dataset
 
-# A commit waits for the disk, so small files share one. A kill costs at most this much repeated checking.
+# A commit waits for the disk, so small files share one. A kill repeats this much checking, and one group's.
 BATCH_SECONDS = 2.0
 
 

@@ -19,6 +19,7 @@ from amorphic_dagster.formats.set_aside import all_rows_as_text
 from amorphic_dagster.formats.small_files import SMALL_FILE, checked_together
 from amorphic_dagster.formats.table_file import TableSummary, write_checked, write_table
 from amorphic_dagster.formats.typed_rows import SavedRows, open_rows
+from amorphic_dagster.lake.access.redaction import without_values
 from amorphic_dagster.lake.file_names import Identity, escaped
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Staged
@@ -129,7 +130,9 @@ class Stager:
             with suppress(passing_over):  # type: ignore[arg-type]
                 fetch(copy)
                 version = self._describe(identity, copy, self.lake.new_id())
-                group[copy] = replace(version, status="failed", error=identity.fault) if identity.fault else version
+                if identity.fault:
+                    version = replace(version, status="failed", error=self._told(identity.fault))
+                group[copy] = version
                 size += version.size
             if size >= GROUP_BYTES or time.monotonic() - started > GROUP_SECONDS:
                 break
@@ -185,7 +188,7 @@ class Stager:
                 with self._rows_of(staged.version, saved, summary) as rows:
                     render_rows(rows, self.dataset, original)
             except BadFile as error:
-                staged = staged.but(status="failed", error=staged.version.error or str(error))
+                staged = staged.but(status="failed", error=staged.version.error or self._told(error))
             staged = staged.but(sha256=file_sha256(original), size=original.stat().st_size, written_as_rows=True)
             screened = self._screen.screened(staged.version, original)
             if staged.version.status == "completed" or not awaits_scan(screened):
@@ -214,7 +217,7 @@ class Stager:
         now, user = time.time(), current_user()
         # Amorphic's own layout: scripts recover a name by dropping the first three parts.
         base = re.sub(r"[\x00-\x1f\\]", "-", identity.name.rpartition("/")[2]).encode()[-150:].decode(errors="ignore")
-        key = f"upload_date={int(now)}/{user}_{version_id}_{int(now)}_{base}"
+        key = f"upload_date={int(now)}/{user.replace('_', '-')}_{version_id}_{int(now)}_{base}"
         return Version(
             id=version_id,
             file_id=version_id,
@@ -253,7 +256,7 @@ class Stager:
         try:
             check_content(path, self.dataset)
         except BadFile as error:
-            return Staged(replace(version, status="failed", error=str(error)))
+            return Staged(replace(version, status="failed", error=self._told(error)))
         values = [version.partition_values.get(key.name.lower()) for key in self.dataset.ranked_partition_keys]
         partitions = {"/".join(map(escaped, values)): None} if values else {}
         return Staged(replace(version, status="completed", error=None), partitions=partitions)
@@ -270,7 +273,7 @@ class Stager:
                 else:
                     summary = write_table(checker, version.id, path, set_aside)
         except BadFile as error:
-            return Staged(replace(version, status="failed", error=str(error))), None
+            return Staged(replace(version, status="failed", error=self._told(error))), None
         version = replace(
             version,
             status="completed",
@@ -282,7 +285,11 @@ class Stager:
             set_aside_location=self._store_table(set_aside) if summary.rows_set_aside else None,
         )
         partitions = {"/".join(map(escaped, values)): rows for values, rows in summary.partitions.items()}
-        return Tabulated(version, self._definition, partitions, first_faults=summary.first_faults), summary
+        first_faults = self._told(summary.first_faults)
+        return Tabulated(version, self._definition, partitions, first_faults=first_faults), summary
+
+    def _told(self, fault: object) -> str:
+        return without_values(self.lake.project, self.dataset, str(fault)) if fault else ""
 
     def _store_table(self, path: Path) -> str:
         location = self.lake.new_table_location(self.dataset)

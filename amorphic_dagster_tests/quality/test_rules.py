@@ -157,7 +157,7 @@ def test_classified_values_stay_out_of_checks_and_mail(project):
     define(project, column("v", "varchar", unique=True), **fields)
     project.upload("d.t", "a.csv", "v\nsecret1\nsecret1\n")
     define(project, column("v", "varchar", unique=True, pattern="x"), **fields)
-    assert "secret2" in project.upload("d.t", "b.csv", "v\nsecret2\n", code=1).err
+    assert "column v: (hidden) does not match" in project.upload("d.t", "b.csv", "v\nsecret2\n", code=1).err
     found = checks(project, code=1)
     assert not any(item["passed"] for item in found.values())
     assert "secret" not in str(found) + project.mails()[0].get_content()

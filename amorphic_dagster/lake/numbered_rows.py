@@ -46,7 +46,9 @@ def current_rows(lake: Lake, dataset: Dataset) -> dict[str, pa.Array] | None:
         lake.scratch() as spill,
         duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)}) as engine,
     ):
-        query = f"SELECT {FILE_COLUMN}, list({ROW_COLUMN} ORDER BY {ROW_COLUMN}) FROM kept GROUP BY 1"
-        found = table.relation(engine).query("kept", query).to_arrow_reader().read_all()
+        for name, source in table.sources.items():
+            engine.register(name, source)
+        query = f"SELECT {FILE_COLUMN}, list({ROW_COLUMN} ORDER BY {ROW_COLUMN}) FROM ({table.select}) GROUP BY 1"
+        found = engine.sql(query).to_arrow_reader().read_all()
     none = {version.id: pa.array([], pa.int64()) for version in table.versions}
     return none | {file.as_py(): numbers.values for file, numbers in zip(*found.columns, strict=True)}

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from amorphic_dagster.defs.column_lineage import column_lineage
+from amorphic_dagster.defs.forecast_reports import report_metadata
 from amorphic_dagster.errors import AmorphicError, listed
 from amorphic_dagster.lake.catalog import overview
 from amorphic_dagster.lake.catalog.lineage import classified_origins
@@ -68,6 +69,7 @@ def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> M
     if dataset.columns:
         metadata["dagster/row_count"] = totals.rows
     try:
+        metadata |= report_metadata(lake, dataset)
         if not dataset.is_stored:
             columns = [dg.TableColumn(*column) for column in column_types(lake, dataset).items()]
             metadata["dagster/column_schema"] = dg.TableSchema(columns)

@@ -13,6 +13,7 @@ from amorphic_dagster.spec.datasources import Datasource
 from amorphic_dagster.spec.documents import Document, read_document
 from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.forecast import Forecast
+from amorphic_dagster.spec.forecast_datasets import with_forecast_datasets
 from amorphic_dagster.spec.health import HealthStore
 from amorphic_dagster.spec.implied_workflows import with_implied_workflows
 from amorphic_dagster.spec.job import Job
@@ -65,6 +66,7 @@ def inspect_project(root: Path) -> Inspection:
         loader.collect("access", AccessDefinition),
         loader.origins,
     )
+    project = with_forecast_datasets(project, loader.broken, loader.problems)
     project = with_implied_workflows(project, loader.broken, loader.problems)
     project = with_refreshers(with_analyses(project, loader.problems, loader.notes))
     problems = [*loader.problems, *cross_check(project, loader.broken)]

@@ -4,7 +4,7 @@ import shutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import chain, count
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 # Bounds the scratch space of a load, and what must be written again when a row is deleted.
 FILE_ROWS = 500_000
 FILE_BYTES = 256 * 2**20
+# Starts the name of an item that only saves a second look, so that nothing is lost when the source no longer has it.
+LOOKED_AT = "looked at "
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Load:
     position: str | None = None  # where the last commit got to; set it to where this one gets to
     _fetched: list[Fetched] = field(default_factory=list)
     _marks: dict[str, str] = field(default_factory=dict)
+    _taken_back: list[Version] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
@@ -75,6 +78,9 @@ class Load:
         known = self._stamps.get(item) if self.goes_on else None
         return known != stamp and (known != self._rejected(stamp) or self.session.retry_failed)
 
+    def knows(self, item: str) -> bool:
+        return item in self._stamps
+
     def mark(self, item: str, stamp: str = "") -> None:
         """Count an item as delivered, in the commit of what has been added so far. Call it after its `add_file`s."""
         with self._lock:
@@ -82,8 +88,23 @@ class Load:
 
     def add_file(self, name: str, copy_to: Callable[[Path], object], origin: str, item: str | None = None) -> None:
         """A file of a known name is that file's next version. A bad one stops no other. Any thread may call this."""
+        self.add_checked(self.check_file(name, copy_to, origin), item)
+
+    def check_file(self, name: str, copy_to: Callable[[Path], object], origin: str, fault: str | None = None) -> Staged:
+        """The slow half of `add_file`, for threads whose files must keep their order. A `fault` rejects the file."""
         identity = sourced(identify(self.target, name, {}), self.session.secrets.scrub(origin))
-        self._keep(Fetched(self._stager.file(identity, copy_to), item=item))
+        return self._stager.file(replace(identity, fault=fault or identity.fault), copy_to)
+
+    def add_checked(self, staged: Staged, item: str | None = None) -> None:
+        self._keep(Fetched(staged, item=item))
+
+    def set_aside(self, name: str, copy_to: Callable[[Path], object], why: str) -> None:
+        """Keep what a position moves past and the target cannot take, as a rejected file that stops nothing."""
+        self._keep(Fetched(self._stager.file(Identity(name, fault=why), copy_to), is_aside=True))
+
+    def take_back(self, aside: Version) -> None:
+        """Retire a file that was set aside, as its content has been added again."""
+        self._taken_back.append(aside)
 
     def add_rows(self, rows: pa.RecordBatchReader) -> None:
         """Raises if a row is rejected, as a position cannot move past a part of them."""
@@ -142,6 +163,7 @@ class Load:
         self._refuse_losing_items()
         # From here on the objects may be in the ledger, so only the sweep may remove them.
         fetched, marks, self._fetched, self._marks = self._fetched, self._marks, [], {}
+        taken_back, self._taken_back = self._taken_back, []
         before = session.counts.copy()
         try:
             with session.lake.commit(session.author) as commit:
@@ -149,6 +171,7 @@ class Load:
                 placing = Placing(commit, self.target, self.bookmark.producer)
                 is_whole = placing.place(fetched, self.effect)
                 if is_whole:
+                    commit.retire(taken_back)
                     self._move(commit, fetched, marks)
                 session.counts.update(placing.counts)
                 session.failures += placing.failures
@@ -175,7 +198,7 @@ class Load:
     def _refuse_losing_items(self) -> None:
         if self.goes_on or self.reading is Reading.ALL or self.session.accept_missing_inputs:
             return
-        if gone := sorted(self._stamps.keys() - self._marks.keys()):
+        if gone := sorted(item for item in self._stamps.keys() - self._marks.keys() if not item.startswith(LOOKED_AT)):
             raise TerminalError(
                 f"a full refresh would lose what was loaded from what the source no longer has: {listed(gone)}. "
                 "Add --yes to go ahead"

@@ -20,6 +20,7 @@ from amorphic_dagster.spec.write_rules import Effect
 class Fetched:
     staged: Staged
     is_rows: bool = False
+    is_aside: bool = False  # rejected records, which do not make a load less whole
     item: str | None = None  # the object or message that it came from
     instead_of: Version | None = None  # the file that it repeats, but for rows that the source has deleted
 
@@ -39,6 +40,13 @@ class Placing:
 
     def place(self, fetched: list[Fetched], effect: Effect) -> bool:
         """False if they were to replace something as a whole, and one was rejected."""
+        is_whole = self._place([one for one in fetched if not one.is_aside], effect)
+        for one in fetched:
+            if one.is_aside and is_whole:
+                self._reject(one.staged)
+        return is_whole
+
+    def _place(self, fetched: list[Fetched], effect: Effect) -> bool:
         if effect is Effect.ADD:
             self.commit.retire(self._rejected_rows() if any(one.is_rows for one in fetched) else [])
             for one in fetched:

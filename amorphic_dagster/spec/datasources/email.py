@@ -1,5 +1,84 @@
 """Attachments of mail."""
 
-from amorphic_dagster.spec.datasources.base import Datasource
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
-TYPES: dict[str, type[Datasource]] = {}
+from pydantic import AfterValidator, Field, SecretStr
+
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.datasources.base import Datasource
+from amorphic_dagster.spec.datasources.files import S3, Place, overlap_with_lake
+from amorphic_dagster.spec.mail_settings import Email, Security
+from amorphic_dagster.spec.model import Texts, choice
+from amorphic_dagster.spec.problems import Finding
+from amorphic_dagster.spec.write_rules import Reading
+
+if TYPE_CHECKING:
+    from amorphic_dagster.spec.project import Project
+
+TLS_PORT, PLAIN_PORT = 993, 143
+_IMAP_KEYS = ("port", "security", "username", "password", "token", "folder", "ca_file")
+
+
+def _senders(written: tuple[str, ...]) -> tuple[str, ...]:
+    for text in written:
+        if not re.fullmatch(r"(\*|[^\s@*<>,]*)@[\w.-]+", text, re.ASCII):
+            raise ValueError(f"'{text}' is neither an address, as a@example.com, nor a domain, as @example.com")
+    return tuple(text.lower().removeprefix("*") for text in written)
+
+
+class EmailSource(Datasource):
+    MODULE = "mail"
+    TEMPLATED = ("username", "password", "token")
+
+    allowed_senders: Annotated[Texts, Field(min_length=1), AfterValidator(_senders)]
+    verify_sender: bool = True
+    include: Texts = ("*",)
+    exclude: Texts = ()
+
+    url: Place | None = None  # where SES drops messages
+    region: str | None = None
+
+    host: str | None = None
+    port: int | None = Field(default=None, ge=1, le=65535)
+    security: Annotated[Security, choice(Security, ssl="tls")] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    folder: str = "INBOX"
+    ca_file: str | None = None
+
+    @property
+    def imap_security(self) -> Security:
+        return self.security or ("starttls" if self.port == PLAIN_PORT else "tls")
+
+    @property
+    def imap_port(self) -> int:
+        return self.port or (TLS_PORT if self.imap_security == "tls" else PLAIN_PORT)
+
+    def reading(self, target: Dataset) -> Reading:
+        return Reading.NEW
+
+    def findings(self) -> Iterator[Finding]:
+        yield from super().findings()
+        if bool(self.host) == bool(self.url):
+            yield ("host",), "give either the `host` of an IMAP server, or the `url` on S3 where SES drops mail"
+        elif self.url:
+            if not self.url.startswith(S3):
+                yield ("url",), "expected s3://bucket/prefix; name an IMAP server with `host`"
+            yield from (((key,), "this only applies with `host`") for key in _IMAP_KEYS if key in self.model_fields_set)
+        elif self.host:
+            if self.host.count(":") == 1 or "/" in self.host:
+                yield ("host",), "this is a name or an address alone; give the port as `port`"
+            if not self.username or bool(self.password) == bool(self.token):
+                yield ("host",), "an IMAP server needs `username`, and either `password` or an OAuth 2 `token`"
+            if self.security == "none" and not Email.model_construct(host=self.host).is_local:
+                yield ("security",), "a password is never sent unencrypted to another host; use `tls` or `starttls`"
+
+    def target_findings(self, project: "Project", target: Dataset) -> Iterator[Finding]:
+        if self.url and (why := overlap_with_lake(self.url, project)):
+            yield ("url",), why
+
+
+TYPES: dict[str, type[Datasource]] = {"email": EmailSource}

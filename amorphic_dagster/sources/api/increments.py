@@ -1,0 +1,82 @@
+"""Which records of an API are new, by a cursor field.
+
+Servers differ on whether `since` includes its own value, so the next request names a value that the server gave and
+that lies below all that could still be added. What comes again above it is told by its fingerprint.
+"""
+
+import hashlib
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal, InvalidOperation
+from typing import Any, TextIO
+
+from amorphic_dagster.errors import shown
+from amorphic_dagster.sources.api.replies import BadReply, Record, as_text, at
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def _rank(text: str) -> tuple[Decimal, bool]:
+    """A cursor value as a number, and whether it is a time."""
+    try:
+        if (number := Decimal(text)).is_finite():
+            return number, False
+    except InvalidOperation:
+        pass
+    moment = datetime.fromisoformat(text)
+    return Decimal((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)) / 10**6, True
+
+
+def _fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]
+
+
+class Increment:
+    def __init__(self, field: str, keys: tuple[str, ...], lookback: float, position: str | None, notes: TextIO) -> None:
+        """`notes` is a scratch file, which keeps memory to the size of the window."""
+        self._field, self._keys, self._lookback, self._notes = field, keys, Decimal(str(lookback)), notes
+        saved = json.loads(position) if position else {"since": None, "seen": []}
+        self.since: str | None = saved["since"]
+        self._floor = None if self.since is None else _rank(self.since)[0]
+        self._before = Counter({(value, mark): times for value, mark, times in saved["seen"]})
+        self._again: Counter[tuple[str, str]] = Counter()
+        self._highest = max((_rank(value) for value, _ in self._before), default=None)
+        self._started = time.time()
+
+    def is_new(self, record: Record) -> bool:
+        value = as_text(at(record, self._field))
+        try:
+            rank = _rank(value)
+        except ValueError:
+            what = f"{shown(value)}, which is neither a number nor an ISO time," if value else "no value"
+            raise BadReply(f"a record has {what} at `cursor: {self._field}`") from None
+        if self._floor is not None and rank[0] <= self._floor:
+            return False
+        entry = value, _fingerprint([as_text(at(record, key)) for key in self._keys] or record)
+        if self._again[entry] < self._before[entry]:
+            self._again[entry] += 1
+            return False
+        self._highest = max(self._highest or rank, rank)
+        self._notes.write(json.dumps(entry) + "\n")
+        return True
+
+    def position(self) -> str:
+        since, floor, seen = self.since, self._floor, Counter[tuple[str, str]]()
+        if self._highest:
+            top, is_time = self._highest
+            if is_time:  # Rows change while the pages are read, and one dated in the future must not hide the rest.
+                top = min(top - Decimal(time.time() - self._started), Decimal(self._started))
+            for entry in self._entries():
+                if (rank := _rank(entry[0])[0]) >= top - self._lookback:
+                    seen[entry] += 1
+                elif floor is None or rank > floor:
+                    since, floor = entry[0], rank
+        return json.dumps({"since": since, "seen": [[*entry, times] for entry, times in sorted(seen.items())]})
+
+    def _entries(self) -> Iterator[tuple[str, str]]:
+        yield from self._before.elements()
+        self._notes.seek(0)
+        yield from (tuple(json.loads(line)) for line in self._notes)

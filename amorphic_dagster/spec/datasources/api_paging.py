@@ -1,0 +1,39 @@
+"""`pagination` of an API datasource."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from amorphic_dagster.spec.datasources.api_auth import require_keys
+from amorphic_dagster.spec.model import Model, choice
+
+PagingType = Literal["none", "page", "offset", "cursor", "link"]
+_SHARED = ("size", "size_param", "total", "has_more", "max_pages", "send_in")
+_KEYS = {
+    "none": ((), ()),
+    "page": ((), ("param", "start", *_SHARED)),
+    "offset": ((), ("param", "start", *_SHARED)),
+    "cursor": (("param", "next"), _SHARED),
+    "link": ((), ("next", *_SHARED)),
+}
+
+
+class Pagination(Model):
+    type: Annotated[PagingType, choice(PagingType, token="cursor")]
+    param: str | None = None
+    start: int | None = Field(default=None, ge=0)
+    size: int | None = Field(default=None, ge=1)
+    size_param: str = "limit"
+    send_in: Literal["query", "body"] = "query"
+    # Paths in a reply.
+    next: str | None = None
+    total: str | None = None
+    has_more: str | None = None
+    max_pages: int = Field(default=100_000, ge=1)
+
+    @model_validator(mode="after")
+    def _has_its_keys(self) -> Self:
+        require_keys(self, f"{self.type} pagination", *_KEYS[self.type])
+        if "size_param" in self.model_fields_set and not self.size:
+            raise ValueError("`size_param` needs `size`")
+        return self

@@ -275,7 +275,7 @@ def test_a_cursor_moves_with_its_rows_and_misses_no_tie(project, serve):
     rows = [at(1, 1), at(2, 30), at(3, 50)]
     server = serve(lambda r: [row for row in rows if row["at"] > r.query.get("since", "")])
     project.dataset("s.t", {"id": "integer", "at": "timestamptz"})
-    keys = {"cursor": "at", "cursor_param": "since", "lookback": "10 seconds"}
+    keys = {"cursor": "at", "cursor_param": "since", "lookback": 10}
     project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
     project.run("a")
     rows += [at(4, 50), at(5, 45), at("six", 59)]

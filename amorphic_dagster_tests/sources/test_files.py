@@ -97,7 +97,7 @@ def test_a_rejected_file_waits_for_a_change_of_its_own_or_of_the_definition(proj
     project.dataset("s.t", {"id": "bigint"})
     project.run("d")
     assert project.column(IDS) == [1, 2, 2**40]
-    assert {status for _, status in project.statuses("s.t")} == {"completed"}
+    assert {file["status"] for file in project.files("s.t") if not file["retired"]} == {"completed"}
 
 
 def test_a_reload_mirrors_the_source_or_keeps_its_data(project, drop, monkeypatch):

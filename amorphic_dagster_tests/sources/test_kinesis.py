@@ -73,8 +73,9 @@ def test_a_bad_record_is_kept_stops_nothing_and_loads_once_it_fits(project, stre
     project.dataset("s.t", {"id": "bigint"}, extra_columns="ignore")
     project.run("k", code=1), project.run("k")
     assert project.column(IDS) == [1, 2, 3, 4, 5, 2**40]
-    kept = [Path(file["location"]).read_text() for file in project.files("s.t") if file["status"] == "failed"]
-    assert [json.loads(text).get("base64") for text in kept] == ["/w==", None]
+    kept = (file for file in project.files("s.t") if file["status"] == "failed" and not file["retired"])
+    lines = [line for file in kept for line in Path(file["location"]).read_text().splitlines()]
+    assert [json.loads(line).get("base64") for line in lines] == ["/w==", None]
 
 
 def test_records_that_the_producer_library_packed_are_unpacked(project, stream):

@@ -12,7 +12,8 @@ from amorphic_dagster.spec.side_tables import FindingKind
 
 @dataclass(frozen=True)
 class Found:
-    kind: FindingKind | Literal["spans"]  # spans are in no table: they give the page or time of a range of a text
+    # Two are in no table. Spans give the page or time of a range of a text, and instances what a study was made of.
+    kind: FindingKind | Literal["spans", "instances"]
     feature: str  # the node's feature that found it
     label: str | None = None  # a form field's key, an entity's type, a label, a speaker
     text: str | None = None

@@ -13,7 +13,7 @@ from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.spec.model import file_sha256
 from amorphic_dagster.spec.project import Project
 
-_SERVICES = ("textract", "rekognition", "comprehend", "transcribe", "medical_transcribe", "bda")
+_SERVICES = ("textract", "rekognition", "comprehend", "transcribe", "medical_transcribe", "bda", "health_stores")
 _HASH = "[0-9a-f]{64}"
 # Staging may be a place that holds other things too. Only what is named like this is ours.
 _FOLDER = re.compile(rf"{_HASH}/(?:{'|'.join(_SERVICES)})/{_HASH}/")

@@ -15,6 +15,7 @@ from amorphic_dagster.spec.domain import Domain
 from amorphic_dagster.spec.forecast import Forecast
 from amorphic_dagster.spec.forecast_datasets import with_forecast_datasets
 from amorphic_dagster.spec.health import HealthStore
+from amorphic_dagster.spec.health_tables import with_store_tables
 from amorphic_dagster.spec.implied_workflows import with_implied_workflows
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.ml_model import MlModel
@@ -68,6 +69,7 @@ def inspect_project(root: Path) -> Inspection:
     )
     project = with_forecast_datasets(project, loader.broken, loader.problems)
     project = with_implied_workflows(project, loader.broken, loader.problems)
+    project = with_store_tables(project, loader.broken, loader.problems)
     project = with_refreshers(with_analyses(project, loader.problems, loader.notes))
     problems = [*loader.problems, *cross_check(project, loader.broken)]
     return Inspection(project, sorted(set(problems)), sorted(loader.notes))

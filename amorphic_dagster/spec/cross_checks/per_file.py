@@ -21,7 +21,8 @@ def _sources_and_targets_fit(check: Checker) -> None:
         elif isinstance(node, FileNode) and target:
             _target_takes_the_outputs(check, node, source, target)
         if source and target:
-            if (producer := node.producer(workflow.name, source.key, target.key)) in producers:
+            producer = node.producer(workflow.name, source.key, target.key)
+            if producer in producers and producer.startswith("node:"):  # the nodes of one health store share theirs
                 check.report(node, ("id",), "another node has this id or name, and the same source and target")
             producers.add(producer)
 

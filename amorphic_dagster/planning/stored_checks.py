@@ -10,6 +10,7 @@ from amorphic_dagster.lake.shapes import unapplied_change, was_read_otherwise
 from amorphic_dagster.lake.tables import table_name
 from amorphic_dagster.planning.quality import rule_problems
 from amorphic_dagster.spec.loader import Inspection
+from amorphic_dagster.spec.nodes.forecasts import ForecastNode
 
 
 def with_stored_checks(inspection: Inspection) -> Inspection:
@@ -30,7 +31,11 @@ def with_stored_checks(inspection: Inspection) -> Inspection:
             with lake.ledger.read() as connection:
                 versions = files.one_of_each_shape(connection, dataset.key)
                 change = unapplied_change(connection, dataset, versions)
-            if change:
+            forecasts = [node.resource for _, node in project.writers(dataset) if isinstance(node, ForecastNode)]
+            if change and forecasts:
+                advice = f"{dataset.ref} has its earlier columns until `amorphic run {forecasts[0]}` replaces it"
+                notes.append(project.problem(dataset, ("name",), advice))
+            elif change:
                 problems.append(project.problem(dataset, ("columns",), change))
             elif any(was_read_otherwise(version, dataset) for version in versions):
                 count = sum(was_read_otherwise(version, dataset) for version in lake.live(dataset))

@@ -1,5 +1,7 @@
 """The `amorphic` command."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -71,5 +73,8 @@ for module in (
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them often, and again at exit, slows every short command.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="amorphic")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.arrow_types import arrow_type
-from amorphic_dagster.formats.arrow_values import FALSE, NO_TEXT, text_scalar, texts, whole
+from amorphic_dagster.formats.arrow_values import FALSE, NO_TEXT, as_one_text, text_scalar, texts, whole
 from amorphic_dagster.formats.conventions import MISSING_WORDS, Ambiguous, BadValue, Conventions
 from amorphic_dagster.formats.limits import LONGEST_CELL
 from amorphic_dagster.formats.literals import LiteralType
@@ -34,6 +34,9 @@ _PLAIN = {
     "timetz": r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d\+00:00",
     "boolean": r"(?i:true|false)|1|0",
 }
+# The commonest plain spellings that have one width, with that width.
+_FIXED = {"date": (_DATE, 10), "timestamp": (rf"{_DATE}[ T]\d\d:\d\d:[0-5]\d", 19)}
+_TRUE_AND_FALSE = texts(["true", "false"])
 # Any text this short has few enough digits to survive the float.
 _SAFE_FLOAT_LENGTH = {"real": 6, "double precision": 15}
 _EXACT_INTEGERS_BELOW = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}
@@ -151,9 +154,12 @@ def _check_text(text: pa.Array, column_type: ColumnType, conventions: Convention
         room = f"{column_type} holds" if column_type.size else f"the limit of {most:,} characters"
         bad = _bad_cells(text, too_long, f"is longer than {room}")
         return CheckedColumn(pc.if_else(too_long, NO_TEXT, text), bad)
-    plain = _is_plain(text, column_type, conventions)
+    if _is_surely_all_plain(text, column_type, conventions):
+        unusual = text[:0]
+    else:
+        unusual = text.filter(pc.invert(_is_plain(text, column_type, conventions)))
     try:
-        return _respell_and_cast(text, text.filter(pc.invert(plain)), column_type, conventions)
+        return _respell_and_cast(text, unusual, column_type, conventions)
     except pa.ArrowInvalid:
         # A value that looked plain is out of range, like 30 February. The parsers will name it.
         return _respell_and_cast(text, text.drop_null(), column_type, conventions)
@@ -162,6 +168,26 @@ def _check_text(text: pa.Array, column_type: ColumnType, conventions: Convention
 def _with_nulls(text: pa.Array, null_values: tuple[str, ...]) -> pa.Array:
     is_null = pc.is_in(text, texts(["", *null_values])) if any(null_values) else pc.equal(text, _EMPTY)
     return pc.if_else(is_null, NO_TEXT, text) if is_null.true_count else text
+
+
+def _is_surely_all_plain(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> bool:
+    """A quicker look than `_is_plain`, which starts a pattern for each cell, for the commonest columns."""
+    if column_type.kind in INTEGER_BITS:
+        longest = pc.max(pc.binary_length(text)).as_py() or 0
+        return longest <= column_type.whole_digits and not pc.ascii_is_decimal(text).false_count
+    if not reads_iso_dates(conventions):
+        return False
+    if column_type.kind == "boolean":
+        return pc.is_in(text, _TRUE_AND_FALSE).false_count == text.null_count
+    if column_type.kind not in _FIXED:
+        return False
+    pattern, width = _FIXED[column_type.kind]
+    cells = text.drop_null()
+    if not len(cells) or pc.equal(pc.binary_length(cells), whole(width)).false_count:
+        return False
+    start = memoryview(cells.buffers()[1].slice(4 * cells.offset, 4)).cast("i")[0]
+    characters = cells.buffers()[2].slice(start, width * len(cells))
+    return bool(_matches(as_one_text(characters), f"(?:{pattern})*").true_count)
 
 
 def _is_plain(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> pa.Array:

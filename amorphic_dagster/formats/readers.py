@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.formats.batches import RowSource
@@ -16,6 +15,7 @@ from amorphic_dagster.formats.excel_file import ExcelFile
 from amorphic_dagster.formats.json_file import JsonFile
 from amorphic_dagster.formats.json_output import write_json_lines
 from amorphic_dagster.formats.parquet_file import ParquetRows
+from amorphic_dagster.formats.parquet_output import parquet_writer
 from amorphic_dagster.formats.renderings import open_rendering
 from amorphic_dagster.formats.signatures import require_kind, wrong_kind
 from amorphic_dagster.formats.text_files import TextFile, text_head
@@ -64,7 +64,7 @@ def render_rows(rows: pa.RecordBatchReader, dataset: Dataset, path: Path) -> Non
     extension = rendering_extension(dataset)
     try:
         if extension == "parquet":
-            with pq.ParquetWriter(path, rows.schema) as writer:
+            with parquet_writer(path, rows.schema) as writer:
                 for batch in rows:
                     writer.write_batch(batch)
         elif extension == "json":

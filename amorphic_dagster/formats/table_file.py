@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, listed, shown
 from amorphic_dagster.formats.arrow_types import ROW_COLUMN, stored_schema
@@ -17,6 +16,7 @@ from amorphic_dagster.formats.cells import BadCell, check_column
 from amorphic_dagster.formats.checked_rows import CheckedBatch, RowChecker
 from amorphic_dagster.formats.conventions import Conventions
 from amorphic_dagster.formats.overlap import ahead
+from amorphic_dagster.formats.parquet_output import parquet_writer
 from amorphic_dagster.formats.set_aside import bad_rows, set_aside_schema
 from amorphic_dagster.formats.survey import survey
 from amorphic_dagster.spec.column_types import parse_type
@@ -24,8 +24,6 @@ from amorphic_dagster.spec.dataset import Dataset
 
 MOST_PARTITIONS = 100_000
 CELLS_REPORTED = 10
-# A column with more distinct values than fit is smaller, and far quicker to write, without a dictionary.
-DICTIONARY_BYTES = 2**16
 
 
 @dataclass
@@ -62,7 +60,7 @@ def write_checked(
     dataset, summary = checker.dataset, TableSummary(checker)
     schema = stored_schema(dataset.table_columns)
     with ExitStack() as files:
-        table = files.enter_context(pq.ParquetWriter(path, schema, dictionary_pagesize_limit=DICTIONARY_BYTES))
+        table = files.enter_context(parquet_writer(path, schema))
         aside = None
         for batch in batches:
             size, first = batch.raw.size, batch.rows_before + 1
@@ -74,7 +72,7 @@ def write_checked(
             )
             if bad:
                 refused = bad_rows(batch, version_id, set_aside_schema(dataset.table_columns))
-                aside = aside or files.enter_context(pq.ParquetWriter(set_aside_path, refused.schema))
+                aside = aside or files.enter_context(parquet_writer(set_aside_path, refused.schema))
                 aside.write_batch(refused)
                 summary.rows_set_aside += refused.num_rows
                 summary.first_faults = summary.first_faults or _report(bad, batch)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, TransientError
 from amorphic_dagster.formats.checked_rows import CheckedBatch, RowChecker
+from amorphic_dagster.formats.overlap import ahead
 from amorphic_dagster.formats.readers import check_content, open_source, render_rows, rendering_extension
 from amorphic_dagster.formats.set_aside import all_rows_as_text
 from amorphic_dagster.formats.small_files import SMALL_FILE, checked_together
@@ -210,8 +211,8 @@ class Stager:
         names = [column.name for column in self.dataset.table_columns]
         with self.lake.local_copy(version.table_location) as path, pq.ParquetFile(path) as table:
             schema = pa.schema(zip(names, table.schema_arrow.types, strict=False))
-            batches = table.iter_batches(columns=[name.lower() for name in names])
-            yield pa.RecordBatchReader.from_batches(schema, (batch.rename_columns(names) for batch in batches))
+            with ahead(table.iter_batches(columns=[name.lower() for name in names]), len) as batches:
+                yield pa.RecordBatchReader.from_batches(schema, (batch.rename_columns(names) for batch in batches))
 
     def _describe(self, identity: Identity, path: Path, version_id: str) -> Version:
         now, user = time.time(), current_user()

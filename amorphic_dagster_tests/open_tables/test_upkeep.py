@@ -111,6 +111,22 @@ def test_publishing_again_writes_nothing_and_mends_a_wiped_table(table):
     table.agrees(1)
 
 
+@pytest.mark.parametrize("kind", ["json", "avro"])
+def test_damaged_metadata_is_named(laptop, kind):
+    laptop.define(COLUMNS)
+    laptop.upload("a.csv", "id,note\n1,x\n")
+    for path in laptop.project.root.glob(f"lake/tables/sales/orders/metadata/*.{kind}"):
+        path.write_bytes(b"not what it was")
+    assert "metadata is damaged" in laptop.project("publish", code=1).err
+
+
+def test_a_jobs_output_is_published(laptop):
+    laptop.define(COLUMNS)
+    laptop.project.sql_job("fill", "select 1 as id, 'x' as note", writes=["sales.orders"])
+    laptop.project.run("fill")
+    laptop.agrees(1)
+
+
 def test_a_glue_table_of_others_is_left_alone(glue):
     client = boto3.client("glue")
     client.create_database(DatabaseInput={"Name": glue.database})

@@ -7,6 +7,7 @@ import json
 import secrets
 import time
 import uuid
+import zlib
 from typing import Any
 
 from pyiceberg import types
@@ -19,7 +20,7 @@ from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.targets.open_tables.folder import Folder
 from amorphic_dagster.targets.open_tables.form import OWNER, Form
 from amorphic_dagster.targets.open_tables.iceberg_manifests import Manifests
-from amorphic_dagster.targets.open_tables.iceberg_states import State, state_name
+from amorphic_dagster.targets.open_tables.iceberg_states import State, damaged, state_name
 
 _FORM = "amorphic.form"
 # A reader must find an id for every column of a file. These are in no schema, as if they had been dropped.
@@ -46,7 +47,10 @@ def write_state(folder: Folder, form: Form, files: list[str], last: State | None
     parent = earlier.current_snapshot() if earlier else None
     schema = _schema(form, earlier)
     same_form = earlier is not None and earlier.properties.get(_FORM) == form_mark
-    manifests = Manifests(folder, schema, form.bounded, parent.manifest_list if parent and same_form else None)
+    try:
+        manifests = Manifests(folder, schema, form.bounded, parent.manifest_list if parent and same_form else None)
+    except (EOFError, SystemError, ValueError, zlib.error):  # what the Avro decoder raises
+        raise damaged(folder) from None
     if last and manifests.keep_if_listing(files):
         return last
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from amorphic_dagster.errors import SetupError
 from amorphic_dagster.lake.upkeep.open_table_holds import METADATA
 from amorphic_dagster.targets.open_tables.folder import Folder
 from amorphic_dagster.targets.open_tables.form import OWNER
@@ -34,7 +35,16 @@ def state_names(folder: Folder) -> set[str]:
 def last_state(folder: Folder) -> State | None:
     """After a kill it may be ahead of the hint."""
     numbers = [int(found[1]) for name in folder.found if (found := _STATE.fullmatch(name))]
-    return State(max(numbers), json.loads(folder.read(state_name(max(numbers))))) if numbers else None
+    if not numbers:
+        return None
+    try:
+        return State(max(numbers), json.loads(folder.read(state_name(max(numbers)))))
+    except ValueError:
+        raise damaged(folder) from None
+
+
+def damaged(folder: Folder) -> SetupError:
+    return SetupError(f"{folder.address}/{METADATA} is damaged; remove that folder, and run `amorphic publish`")
 
 
 def make_current(folder: Folder, state: State) -> str:

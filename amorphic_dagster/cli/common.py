@@ -48,9 +48,13 @@ def open_lake(context: typer.Context, given: Path | None) -> Iterator["Lake"]:
 def _publish(context: typer.Context, lake: "Lake") -> None:
     from amorphic_dagster.targets.publishing import publish_commits
 
-    # Loading the same files again commits nothing, and is what a user tries first once the warehouse is back.
-    loaded = context.command.name in ("upload", "process") and lake.project.find_dataset(context.params["dataset"])
-    publish_commits(lake, lambda text: warn(f"warning: {text}"), [loaded] if loaded else [])
+    # These may commit nothing and still leave work: files sent again after an outage, or removed from the trash.
+    revisits = context.command.name in ("upload", "process", "truncate") or {"permanent", "empty"} & {
+        name for name, value in context.params.items() if value is True
+    }
+    dataset = lake.project.find_dataset(context.params.get("dataset") or "") if revisits else None
+    also = lake.project.datasets.values() if context.command.name == "sweep" else [dataset] if dataset else []
+    publish_commits(lake, lambda text: warn(f"warning: {text}"), also)
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

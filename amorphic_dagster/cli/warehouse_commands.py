@@ -1,11 +1,13 @@
 """Commands about the warehouse and what is published."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from amorphic_dagster.cli import open_table_commands
-from amorphic_dagster.cli.common import ProjectOption, open_lake, say, warn
+from amorphic_dagster.cli.common import DatasetArgument, JsonOption, ProjectOption, open_lake, print_json, say, warn
+from amorphic_dagster.cli.confirming import YesOption, confirm
+from amorphic_dagster.cli.rendering import write_table
 from amorphic_dagster.errors import UsageError, listed
 
 commands = typer.Typer()
@@ -26,7 +28,9 @@ def publish(
         published = publishing.published_datasets(lake.project)
         chosen = [lake.project.dataset(reference) for reference in datasets or ()] or published
         if others := [dataset.ref for dataset in chosen if dataset not in published]:
-            raise UsageError(f"{listed(others)} is published nowhere; `target: redshift` puts it in the warehouse")
+            raise UsageError(
+                f"{listed(others)} is published nowhere; the warehouse takes `target: redshift`, and `columns`"
+            )
         open_tables.withdraw_ended(lake, warn, also_undefined=not datasets)
         if not chosen:
             say("No dataset is published to a warehouse or catalog.")
@@ -38,3 +42,54 @@ def publish(
             failed |= bool(troubles)
     if failed:
         raise typer.Exit(1)
+
+
+@commands.command()
+def unpublish(
+    context: typer.Context,
+    dataset: DatasetArgument,
+    force: Annotated[bool, typer.Option("--force", help="Even if views in the warehouse depend on it.")] = False,
+    yes: YesOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Drop a dataset's table from the warehouse, as after changing its target. The lake keeps its files."""
+    from amorphic_dagster.targets import publishing
+    from amorphic_dagster.targets.warehouse import dropping, publishers
+
+    with open_lake(context, project) as lake:
+        defined = lake.project.find_dataset(dataset)
+        key = defined.key if defined else dataset.lower()
+        if not dropping.noted_tenant(lake, key):
+            raise UsageError(f"{lake.project.dataset(dataset).ref} has no table in the warehouse")
+        confirm(f"Drop {key} from the warehouse, with its grants?", yes)
+        returning = publishers(lake.project, defined) if defined else []
+        for view in dropping.drop_tables(lake, [key], force, for_good=not returning):
+            warn(f"The view {view} in the warehouse depended on it, and no longer works.")
+        say(f"dropped   {key}")
+        if defined and returning:
+            publishing.forget(lake, defined, *returning)
+            warn(f"Its target is still {defined.target}, so the next load or `amorphic publish` makes the table anew.")
+
+
+@commands.command()
+def warehouse(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """Print how to connect to the warehouse, without the password, and which tables it has."""
+    from amorphic_dagster.targets import publishing
+    from amorphic_dagster.targets.warehouse import DESTINATION
+    from amorphic_dagster.targets.warehouse.connecting import warehouse_of
+
+    with open_lake(context, project) as lake, lake.ledger.read() as connection:
+        found, tables = warehouse_of(lake), []
+        for dataset in (dataset for dataset in lake.project.datasets.values() if dataset.in_warehouse):
+            place, lags = found.place(dataset), publishing.lags(connection, lake.project, dataset)
+            note = next((note for publisher, note in lags if publisher.destination == DESTINATION), None)
+            state = "current" if note is None else f"behind: {note.error or 'run `amorphic publish`'}"
+            tables.append({"table": str(place), "database": place.database, "state": state})
+        details: dict[str, Any] = found.details()
+    if as_json:
+        print_json(details | {"tables": tables})
+        return
+    for name, value in details.items():
+        say(f"{name:<10}{value}")
+    say("")
+    write_table(["table", "database", "state"], [tuple(table.values()) for table in tables])

@@ -28,7 +28,8 @@ def housekeeping_definitions(project: Project) -> dg.Definitions:
             except AmorphicError as error:
                 raise dg.Failure(str(error)) from None
             finally:
-                publish_commits(lake, context.log.warning)
+                # All of them: emptying the trash makes no commit, and someone may have changed a table by hand.
+                publish_commits(lake, context.log.warning, project.datasets.values())
                 report(lake, changes_by(lake, author)).log(context)
         context.log.info(f"Removed {planned}.")
 

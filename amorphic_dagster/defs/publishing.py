@@ -55,7 +55,7 @@ def _sensor(project: Project, published: list[Dataset], job: dg.JobDefinition) -
             if (last := latest_run(context.instance, PUBLISH_SENSOR)) and is_going(context.instance, lake, last):
                 return dg.SkipReason("The previous catch-up is still going.")
             with lake.ledger.read() as connection:
-                due = [dataset for dataset in published if publishing.is_due(connection, project, dataset)]
+                due = [dataset for dataset in published if publishing.is_due(connection, lake, dataset)]
             due = due or _damaged(context, lake, published)
         if not due:
             return dg.SkipReason("Nothing is due.")

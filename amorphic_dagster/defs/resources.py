@@ -1,5 +1,6 @@
-"""The lake, the services and a run's options, as Dagster resources."""
+"""The lake, the warehouse, the services and a run's options, as Dagster resources."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
@@ -8,9 +9,23 @@ from pydantic import Field
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.services.backends import SERVICES, chosen_backend
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.spec.warehouse_settings import WarehouseAddress
 
 LAKE = "lake"
+WAREHOUSE = "warehouse"
 RUN_OPTIONS = "run_options"
+
+
+class WarehouseResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The warehouse that amorphic.yaml names. Each field takes the place of the setting of its name."""
+
+    url: str | None = Field(default=None, description="Pass one with a password as a dagster.EnvVar.")
+    iam_role: str | None = Field(default=None, description="With which Redshift reads and writes S3.")
+    staging: str | None = Field(default=None, description="Where on S3 Redshift loads from.")
+
+    def address(self, project: Project) -> WarehouseAddress:
+        given = {name: value for name in WarehouseAddress.model_fields if (value := getattr(self, name))}
+        return WarehouseAddress.model_validate(dict(project.settings.warehouse) | given)
 
 
 class LakeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -18,9 +33,13 @@ class LakeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     storage: str | None = Field(default=None, description="In place of `storage` in amorphic.yaml.")
     ledger: str | None = Field(default=None, description="In place of `ledger`. Pass a secret with dagster.EnvVar.")
+    warehouse: dg.ResourceDependency[WarehouseResource | None] = None
 
     def open(self, project: Project) -> Lake:
-        return Lake(project, self.storage, self.ledger)
+        lake = Lake(project, self.storage, self.ledger)
+        if self.warehouse:
+            lake.warehouse = self.warehouse.address(project)
+        return lake
 
 
 class ServiceResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -39,6 +58,16 @@ class RunOptions(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 def default_resources() -> dict[str, Any]:
     return {LAKE: LakeResource(), RUN_OPTIONS: RunOptions(), **{name: ServiceResource() for name in SERVICES}}
+
+
+def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every step that commits also publishes, so the warehouse reaches it as a part of the lake."""
+    resources = default_resources() | dict(given)
+    if WAREHOUSE in given:
+        lake = resources[LAKE]
+        fields = {name: getattr(lake, name) for name in lake.model_fields_set}
+        resources[LAKE] = type(lake)(**fields | {WAREHOUSE: given[WAREHOUSE]})
+    return resources
 
 
 def open_service(resource: Any, project: Project, name: str) -> Any:

@@ -29,6 +29,7 @@ class Lake:
         self._opened_at = time.time()
         self._commits: list[int] = []
         settings = project.settings
+        self.warehouse = settings.warehouse  # Dagster's resource may put another in its place
         self.storage = Storage(project.root, storage or settings.storage)
         self.ledger_url = ledger or (settings.ledger.get_secret_value() if settings.ledger else None)
         self.ledger = Ledger(self.ledger_url or sa.URL.create("sqlite", database=str(project.home / "ledger.db")))

@@ -22,3 +22,5 @@ class Publisher:
     is_intact: Callable[[Lake, Dataset], bool] = lambda lake, dataset: True
     # Whether the ledger holds work for the destination that is no change of rows.
     is_owed: Callable[[sa.Connection, Dataset], bool] = lambda connection, dataset: False
+    # Where it is for this process, without secrets, if a Dagster resource or the environment can say otherwise.
+    address: Callable[[Lake], str] = lambda lake: ""

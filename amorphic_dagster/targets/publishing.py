@@ -30,6 +30,7 @@ LONGEST_RETRY_SECONDS = 900
 class Note:
     seq: int = -1  # the last change that the destination has
     settings: str = ""
+    address: str = ""
     error: str = ""
     is_transient: bool = False
     failures: int = 0  # in a row
@@ -62,11 +63,15 @@ def lags(connection: sa.Connection, project: Project, dataset: Dataset) -> list[
     ]
 
 
-def is_due(connection: sa.Connection, project: Project, dataset: Dataset) -> bool:
-    """Behind, with nobody at work on it, and not waiting after a failure."""
+def is_due(connection: sa.Connection, lake: Lake, dataset: Dataset) -> bool:
+    """Behind or last published elsewhere, with nobody at work on it, and not waiting after a failure."""
+    behind = {publisher.destination for publisher, _ in lags(connection, lake.project, dataset)}
     return any(
-        note.retry_at <= time.time() and not leases.is_held(connection, _key(dataset, publisher))
-        for publisher, note in lags(connection, project, dataset)
+        (publisher.destination in behind or note.address != publisher.address(lake))
+        and note.retry_at <= time.time()
+        and not leases.is_held(connection, _key(dataset, publisher))
+        for publisher in publishers(lake.project, dataset)
+        for note in [_note(connection, dataset, publisher)]
     )
 
 
@@ -78,12 +83,15 @@ def faults(connection: sa.Connection, project: Project, dataset: Dataset) -> lis
 
 
 def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Dataset] = ()) -> None:
-    """Call after anything that may have committed. What was committed stays so, whatever happens here."""
-    seqs, also = lake.take_commits(), list(also)
+    """Call after anything that may have committed. What was committed stays so, whatever happens here.
+
+    The destinations of the datasets in `also` are visited even if they seem to be up to date.
+    """
+    seqs, revisited = lake.take_commits(), {dataset.key for dataset in also}
     deleted = open_tables.withdraw_ended(lake, warn) if seqs else set()
-    if not (seqs or also) or not (published := published_datasets(lake.project)):
+    if not (seqs or revisited) or not (published := published_datasets(lake.project)):
         return
-    changed = {dataset.key for dataset in also}
+    changed = set(revisited)
     with lake.ledger.read() as connection:
         changed |= open_tables.awaiting_removals(connection)
         for chunk in in_chunks(seqs):
@@ -92,7 +100,7 @@ def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Da
             )
     if not (chosen := [dataset for dataset in published if dataset.key in changed - deleted]):
         return
-    troubles = catch_up(lake, chosen)
+    troubles = [trouble for dataset in chosen for trouble in catch_up(lake, [dataset], verify=dataset.key in revisited)]
     for trouble in troubles:
         warn(f"{trouble}\nThe data is committed in the lake. `amorphic publish`, or the daemon, catches up.")
     if not troubles:  # so that an outage ends for all, also where no daemon runs
@@ -121,7 +129,7 @@ def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
             before, seq = _note(connection, dataset, publisher), last_change(connection, dataset)
         try:
             publisher.publish(lake, dataset, lease)
-            note = Note(seq, fingerprint(publisher.settings))
+            note = Note(seq, fingerprint(publisher.settings), publisher.address(lake))
         except (AmorphicError, OSError) as error:
             wait = min(FIRST_RETRY_SECONDS * 2 ** min(before.failures, 20), LONGEST_RETRY_SECONDS)
             note = replace(
@@ -134,6 +142,12 @@ def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
         with lake.ledger.write() as connection:
             upsert(connection, schema.positions, [{"key": key, "value": json.dumps(asdict(note))}])
     return note.error
+
+
+def forget(lake: Lake, dataset: Dataset, publisher: Publisher) -> None:
+    """Puts a dataset behind, as when its table was dropped."""
+    with lake.ledger.write() as connection:
+        connection.execute(schema.positions.delete().filter_by(key=_key(dataset, publisher)))
 
 
 def _key(dataset: Dataset, publisher: Publisher) -> str:

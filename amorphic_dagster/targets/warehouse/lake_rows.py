@@ -1,0 +1,82 @@
+"""A table's rows on their way out, stopped at the first value that the warehouse would refuse or change."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from amorphic_dagster.errors import TerminalError, TransientError
+from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, arrow_type
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
+from amorphic_dagster.lake.tables import Table, quoted
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.warehouse_settings import Kind
+from amorphic_dagster.spec.warehouse_types import LABELS, REDSHIFT_TEXT_BYTES
+
+BATCH_CELLS = 1_000_000
+
+
+@contextmanager
+def offline_engine(spill: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "temp_directory": str(spill),
+    }
+    with duckdb.connect(config=config) as engine, interrupted_by_signals(engine):
+        engine.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield engine
+
+
+def schema_of(dataset: Dataset) -> pa.Schema:
+    return pa.schema([(column.name, arrow_type(column.sql_type)) for column in dataset.table_columns])
+
+
+@contextmanager
+def lake_rows(lake: Lake, table: Table, kind: Kind, order: Sequence[str]) -> Iterator[Iterator[pa.RecordBatch]]:
+    """`table` has its rows numbered."""
+    dataset, schema = table.dataset, schema_of(table.dataset)
+    columns = ", ".join(
+        f"{quoted(column.name)}{'::VARCHAR' if column.type == 'timetz' else ''}" for column in dataset.table_columns
+    )
+    query = f"SELECT {columns}, {FILE_COLUMN}, {ROW_COLUMN} FROM ({table.select})"
+    query += f" ORDER BY {', '.join(map(quoted, order))}" if order else ""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            for numbered in engine.sql(query).to_arrow_reader(min(BATCH_CELLS // len(schema), 100_000)):
+                batch = numbered.select(range(len(schema))).rename_columns(schema.names).cast(schema)
+                _refuse_unfit(table, kind, batch, numbered)
+                yield batch
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise TransientError(f"its files cannot be read: {error}; see `amorphic repair`") from None
+
+    with lake.scratch() as spill, offline_engine(spill) as engine:
+        for name, source in table.sources.items():
+            engine.register(name, source)
+        yield batches()
+
+
+def _unfit(kind: Kind, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    if values.type == pa.string() and kind in ("postgresql", "redshift"):
+        yield "a NUL character", pc.match_substring(values, "\0")
+    if values.type == pa.string() and kind == "redshift":
+        yield f"text of over {REDSHIFT_TEXT_BYTES:,} bytes", pc.greater(pc.binary_length(values), REDSHIFT_TEXT_BYTES)
+    if pa.types.is_floating(values.type) and kind == "mysql":
+        yield "NaN or infinity", pc.invert(pc.is_finite(values))
+
+
+def _refuse_unfit(table: Table, kind: Kind, batch: pa.RecordBatch, numbered: pa.RecordBatch) -> None:
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        for what, is_unfit in _unfit(kind, values):
+            if pc.any(is_unfit).as_py():
+                (row,) = numbered.filter(is_unfit).select([FILE_COLUMN, ROW_COLUMN]).slice(0, 1).to_pylist()
+                label = next(version.label for version in table.versions if version.id == row[FILE_COLUMN])
+                raise TerminalError(
+                    f"{LABELS[kind]} cannot hold {what}, which '{name}' has in row {row[ROW_COLUMN]:,} of {label}; "
+                    "replace or delete that file"
+                )

@@ -1,0 +1,114 @@
+"""Outages, kills, secrets, and publishing inside Dagster."""
+
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from amorphic_dagster.defs import publishing as sensor
+from amorphic_dagster.defs.resources import WarehouseResource
+from amorphic_dagster.targets import publishing
+from amorphic_dagster_tests.database_servers import PASSWORD
+from amorphic_dagster_tests.defs.daemon import Daemon
+from amorphic_dagster_tests.warehouse.clients import only
+
+SENSOR = "unpublished_commits"
+
+
+def published(result):
+    return [check.passed for check in result.get_asset_check_evaluations() if check.check_name == "published"]
+
+
+@only("postgres")
+def test_a_warehouse_that_was_down_catches_up(site, postgres_server, instance, monkeypatch):
+    monkeypatch.setattr(publishing, "FIRST_RETRY_SECONDS", 0)
+    site.define({"id": "integer"})
+    site.upload("a.csv", "id\n1\n")
+    daemon = Daemon(site.project, instance)
+    assert not daemon.runs(SENSOR)
+    postgres_server.stop()
+    try:
+        assert "committed in the lake" in site.project.upload(site.table, "b.csv", "id\n2\n").err
+        (failed,) = daemon.runs(SENSOR)
+    finally:
+        postgres_server.start()
+    assert (failed.success, published(failed)) == (False, [False])
+    assert published(*daemon.runs(SENSOR)) == [True]
+    assert site.rows() == [(1,), (2,)]
+    assert not daemon.runs(SENSOR)
+
+
+@only("duckdb")
+def test_runs_publish_what_they_commit_and_the_sensor_finds_a_wipe(site, instance, monkeypatch):
+    monkeypatch.setattr(sensor, "PROBE_EVERY_SECONDS", 0)
+    project = site.project
+    site.define({"id": "integer"})
+    project.sql_job("add", "select 2 as id", writes=[site.table])
+    project.drop(site.table, "a.csv", "id\n1\n")
+    daemon = Daemon(project, instance)
+    assert published(*daemon.runs("landing_zones")) == [True]
+    assert site.rows() == [(1,)]
+    project.run("add")
+    assert site.rows() == [(1,), (2,)]
+    assert not daemon.runs(SENSOR)
+    site.sql.path.unlink()
+    daemon.runs(SENSOR)
+    assert len(site.rows()) == 2
+
+
+def test_a_resource_takes_the_warehouses_place(project, postgres, instance, monkeypatch):
+    monkeypatch.setenv("DWH", postgres.url)
+    project.dataset("d.t", {"id": "integer"}, target="redshift")
+    project.drop("d.t", "a.csv", "id\n1\n")
+    daemon = Daemon(project, instance, warehouse=WarehouseResource(url=dg.EnvVar("DWH")))
+    daemon.runs("landing_zones")
+    assert postgres("select * from d.t") == [(1,)]
+    assert not (project.root / "lake/warehouse.duckdb").exists()
+    project.upload("d.t", "b.csv", "id\n2\n")
+    (result,) = daemon.runs(SENSOR)
+    assert postgres("select * from d.t") == [(1,), (2,)]
+    assert PASSWORD not in repr([result.dagster_run, instance.all_logs(result.run_id)])
+
+
+@only("postgres", "mariadb")
+def test_no_password_is_shown_or_kept(site, monkeypatch):
+    project, wrong = site.project, "Zq7@Xw9/Kp?#"
+    site.define({"id": "integer"})
+    project.sql_job("add", "select 2 as id", writes=[site.table])
+    project.settings(warehouse=site.sql.url.replace(PASSWORD, "${env:DWH_PASSWORD}"))
+    seen = project("check").text + project.upload(site.table, "a.csv", "id\n1\n").text
+    assert "DWH_PASSWORD is not set" in seen
+    monkeypatch.setenv("DWH_PASSWORD", wrong)
+    seen += project("run", "add").text + project("publish", code=1).text + project("warehouse").text
+    assert "denied" in seen or "authentication failed" in seen
+    for url in (site.sql.url.replace(PASSWORD, wrong), f"{site.sql.url}?colour=1", site.sql.url):
+        project.settings(warehouse=url)
+        seen += project("publish", code=int(url != site.sql.url)).text + project("warehouse", "--json").text
+    assert len(site.rows()) == 2
+    kept = b"".join(path.read_bytes() for path in (project.root / "lake").rglob("*") if path.is_file())
+    assert not [secret for secret in (PASSWORD, "Zq7", "Xw9/") if secret in seen or f"{secret}@".encode() in kept]
+
+
+def test_a_project_that_publishes_nothing_imports_nothing_for_it(project):
+    project.dataset("d.t", {"id": "integer"})
+    command = project.command("upload", "d.t", project.write("a.csv", "id\n1\n"))
+    imports = subprocess.run([command[0], "-X", "importtime", *command[1:]], capture_output=True, text=True).stderr
+    assert "lake.intake" in imports and "targets.warehouse." not in imports
+
+
+@only("duckdb", "postgres", "mariadb")
+@pytest.mark.parametrize("kills", [8, pytest.param(150, marks=pytest.mark.slow)])
+def test_killed_loads_leave_whole_files_and_heal(site, kills):
+    project = site.project
+    for name, update in (("added", "append"), ("reloaded", "reload")):
+        project.dataset(f"{site.domain}.{name}", {"file": "integer", "n": "integer"}, update=update, target="redshift")
+    project("publish")
+    url = getattr(site.sql, "engine", None) and site.sql.engine.url.render_as_string(hide_password=False)
+    program = [sys.executable, "-m", f"{__package__}.killing", project.root, site.domain, url or "", str(kills)]
+    done = subprocess.run(program, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    project("publish")
+    for name in ("added", "reloaded"):
+        query = f"select file, count(*) from {site.domain}.{name} group by 1 order by 1"
+        assert site.sql(query) == project.rows(query)

@@ -1,11 +1,13 @@
 """Keeps warehouses and catalogs up with the ledger."""
 
+import json
 import time
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 
 import dagster as dg
 
-from amorphic_dagster.defs.lake_sensors import ALWAYS_ON
+from amorphic_dagster.defs.lake_sensors import ALWAYS_ON, LONGEST_BACKOFF_SECONDS
 from amorphic_dagster.defs.liveness import is_going, latest_run
 from amorphic_dagster.defs.loading import fail_on
 from amorphic_dagster.defs.names import PUBLISH_JOB, PUBLISH_SENSOR
@@ -15,11 +17,13 @@ from amorphic_dagster.defs.steps import open_lake
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.targets import publishing
 
 DESCRIPTION = "Brings warehouse and catalog tables up to date with the lake."
 PUBLISH_OP = "publish"
+FIRST_WAIT_SECONDS = 5
 PROBE_EVERY_SECONDS = 300
 PROBE_FOR_SECONDS = 20
 
@@ -49,14 +53,36 @@ def publishing_definitions(project: Project) -> dg.Definitions:
     return dg.Definitions(jobs=[job], sensors=[_sensor(project, published, job)])
 
 
+@dataclass
+class _Cursor:
+    probe_at: float = 0
+    probed: int = 0  # how many datasets this round of probes has done
+    asked: str = ""  # a fingerprint of what the last run was started for
+    asked_at: float = 0
+    wait: float = 0
+
+    def may_ask(self, request: str) -> bool:
+        """A run reads the definitions afresh. Until this process is reloaded too, it can never be satisfied."""
+        is_repeat = request == self.asked
+        if is_repeat and time.time() < self.asked_at + self.wait:
+            return False
+        self.wait = min(2 * self.wait or FIRST_WAIT_SECONDS, LONGEST_BACKOFF_SECONDS) if is_repeat else 0
+        self.asked, self.asked_at = request, time.time()
+        return True
+
+
 def _sensor(project: Project, published: list[Dataset], job: dg.JobDefinition) -> dg.SensorDefinition:
     def tick(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        cursor = _Cursor(**json.loads(context.cursor or "{}"))
         with getattr(context.resources, LAKE).open(project) as lake:
             if (last := latest_run(context.instance, PUBLISH_SENSOR)) and is_going(context.instance, lake, last):
                 return dg.SkipReason("The previous catch-up is still going.")
             with lake.ledger.read() as connection:
                 due = [dataset for dataset in published if publishing.is_due(connection, lake, dataset)]
-            due = due or _damaged(context, lake, published)
+                request = fingerprint([(dataset.key, publishing.last_change(connection, dataset)) for dataset in due])
+            if not (due and cursor.may_ask(request)):
+                due = _damaged(cursor, lake, published)
+        context.update_cursor(json.dumps(asdict(cursor)))
         if not due:
             return dg.SkipReason("Nothing is due.")
         return dg.RunRequest(run_config={"ops": {PUBLISH_OP: {"config": {"datasets": [d.key for d in due]}}}})
@@ -65,20 +91,17 @@ def _sensor(project: Project, published: list[Dataset], job: dg.JobDefinition) -
     return dg.sensor(name=PUBLISH_SENSOR, job=job, description=description, **ALWAYS_ON)(tick)
 
 
-def _damaged(context: dg.SensorEvaluationContext, lake: Lake, published: list[Dataset]) -> list[Dataset]:
+def _damaged(cursor: _Cursor, lake: Lake, published: list[Dataset]) -> list[Dataset]:
     """Looks at the destinations themselves. A round that outlasts one tick goes on in the next."""
-    due_at, _, done = (context.cursor or "0 0").partition(" ")
-    if (started := time.time()) < float(due_at):
+    if (started := time.time()) < cursor.probe_at:
         return []
     found = []
-    for count, dataset in enumerate(published[int(done) :], int(done) + 1):
+    for dataset in published[cursor.probed :]:
         with suppress(AmorphicError, OSError):  # one that is down is looked at in the next round
-            if not all(
-                publisher.is_intact(lake, dataset) for publisher in publishing.publishers(lake.project, dataset)
-            ):
+            if not all(each.is_intact(lake, dataset) for each in publishing.publishers(lake.project, dataset)):
                 found.append(dataset)
+        cursor.probed += 1
         if time.time() > started + PROBE_FOR_SECONDS:
-            context.update_cursor(f"0 {count}")
             return found
-    context.update_cursor(f"{time.time() + PROBE_EVERY_SECONDS} 0")
+    cursor.probe_at, cursor.probed = time.time() + PROBE_EVERY_SECONDS, 0
     return found

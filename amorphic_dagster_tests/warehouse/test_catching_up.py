@@ -57,6 +57,16 @@ def test_runs_publish_what_they_commit_and_the_sensor_finds_a_wipe(site, instanc
     assert len(site.rows()) == 2
 
 
+@only("duckdb")
+def test_a_sensor_with_outdated_definitions_backs_off(site, instance):
+    site.define({"id": "integer"})
+    daemon = Daemon(site.project, instance)
+    daemon.runs(SENSOR)
+    site.define({"id": "integer"}, dist_type="even")
+    site.project("publish")
+    assert sum(len(daemon.tick(SENSOR).run_requests) for _ in range(5)) <= 2
+
+
 def test_a_resource_takes_the_warehouses_place(project, postgres, instance, monkeypatch):
     monkeypatch.setenv("DWH", postgres.url)
     project.dataset("d.t", {"id": "integer"}, target="redshift")

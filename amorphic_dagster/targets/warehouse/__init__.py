@@ -19,7 +19,7 @@ def publishers(project: Project, dataset: Dataset) -> list[Publisher]:
     server = _without_login(project.settings.warehouse.url.get_secret_value())
     layout = [getattr(dataset, key) for key in WarehouseKeys.model_fields]
     settings = [server, Tenants(project).of(dataset.domain), row_settings(dataset), layout]
-    return [Publisher(DESTINATION, _publish, settings, _is_intact, _address)]
+    return [Publisher(DESTINATION, _publish, settings, _is_intact, address=_address)]
 
 
 def row_settings(dataset: Dataset) -> object:

@@ -130,11 +130,12 @@ def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
         try:
             publisher.publish(lake, dataset, lease)
             note = Note(seq, fingerprint(publisher.settings), publisher.address(lake))
-        except (AmorphicError, OSError) as error:
+        except Exception as error:  # of any kind: the commit stands, and its command or node must still end well
+            is_expected = isinstance(error, AmorphicError | OSError)
             wait = min(FIRST_RETRY_SECONDS * 2 ** min(before.failures, 20), LONGEST_RETRY_SECONDS)
             note = replace(
                 before,
-                error=str(error),
+                error=str(error) if is_expected else f"unexpected {type(error).__name__}: {error}",
                 is_transient=isinstance(error, TransientError),
                 failures=before.failures + 1,
                 retry_at=time.time() + wait,

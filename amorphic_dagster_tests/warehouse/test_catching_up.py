@@ -1,5 +1,6 @@
 """Outages, kills, secrets, and publishing inside Dagster."""
 
+import socket
 import subprocess
 import sys
 
@@ -98,6 +99,15 @@ def test_no_password_is_shown_or_kept(site, monkeypatch):
     assert len(site.rows()) == 2
     kept = b"".join(path.read_bytes() for path in (project.root / "lake").rglob("*") if path.is_file())
     assert not [secret for secret in (PASSWORD, "Zq7", "Xw9/") if secret in seen or f"{secret}@".encode() in kept]
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_a_server_that_says_nothing_holds_no_upload_up(project, scheme):
+    pytest.importorskip("psycopg" if scheme == "postgresql" else "pymysql")
+    project.dataset("d.t", {"id": "integer"}, target="redshift")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        project.settings(warehouse=f"{scheme}://u@127.0.0.1:{silent.getsockname()[1]}/d?connect_timeout=1")
+        assert "committed in the lake" in project.upload("d.t", "a.csv", "id\n1\n").err
 
 
 def test_a_project_that_publishes_nothing_imports_nothing_for_it(project):

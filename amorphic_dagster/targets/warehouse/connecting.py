@@ -102,6 +102,8 @@ class Warehouse:
         arguments = self._arguments("mysql+pymysql") | {"charset": "utf8mb4", "autocommit": True, "database": None}
         try:
             connect = partial(driver.connect, **arguments)
+            # `connect_timeout` does not cover a server that accepts and says nothing, and loads need no time limit.
+            connect(read_timeout=arguments["connect_timeout"]).close()
             session = MySqlSession(connect(), place, connect)
         except TypeError as error:
             raise SetupError(f"the `warehouse` URL has an option that PyMySQL does not take: {error}") from None

@@ -68,6 +68,20 @@ def test_a_sensor_with_outdated_definitions_backs_off(site, instance):
     assert sum(len(daemon.tick(SENSOR).run_requests) for _ in range(5)) <= 2
 
 
+@only("duckdb")
+def test_a_job_succeeds_and_its_validation_fails_while_the_warehouse_is_behind(site):
+    site.define({"id": "integer"})
+    site.project.sql_job("add", "select 2 as id", writes=[site.table])
+    nodes = [{"name": "add", "type": "etl_job", "resource": "add"}, {"name": "loaded", "type": "file_load_validation"}]
+    site.project.workflow("nightly", *nodes, graph={"add": {"success": ["loaded"]}})
+    site.project.write("lake/warehouse.duckdb", "not a database")
+    failed = site.project.run("nightly", code=1)
+    assert failed["nodes"] == {"add": "success", "loaded": "failure"}
+    site.sql.path.unlink()
+    site.project.run("nightly", "--resume", failed["run_id"])
+    assert site.rows() == [(2,)]
+
+
 def test_a_resource_takes_the_warehouses_place(project, postgres, instance, monkeypatch):
     monkeypatch.setenv("DWH", postgres.url)
     project.dataset("d.t", {"id": "integer"}, target="redshift")

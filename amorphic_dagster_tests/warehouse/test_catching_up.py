@@ -17,8 +17,10 @@ from amorphic_dagster_tests.warehouse.clients import only
 SENSOR = "unpublished_commits"
 
 
-def published(result):
-    return [check.passed for check in result.get_asset_check_evaluations() if check.check_name == "published"]
+def published(instance, result):
+    logs = instance.all_logs(result.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    checks = (entry.dagster_event.event_specific_data for entry in logs)
+    return [check.passed for check in checks if check.check_name == "published"]
 
 
 @only("postgres")
@@ -34,8 +36,8 @@ def test_a_warehouse_that_was_down_catches_up(site, postgres_server, instance, m
         (failed,) = daemon.runs(SENSOR)
     finally:
         postgres_server.start()
-    assert (failed.success, published(failed)) == (False, [False])
-    assert published(*daemon.runs(SENSOR)) == [True]
+    assert (failed.success, published(instance, failed)) == (False, [False])
+    assert published(instance, *daemon.runs(SENSOR)) == [True]
     assert site.rows() == [(1,), (2,)]
     assert not daemon.runs(SENSOR)
 
@@ -48,7 +50,7 @@ def test_runs_publish_what_they_commit_and_the_sensor_finds_a_wipe(site, instanc
     project.sql_job("add", "select 2 as id", writes=[site.table])
     project.drop(site.table, "a.csv", "id\n1\n")
     daemon = Daemon(project, instance)
-    assert published(*daemon.runs("landing_zones")) == [True]
+    assert published(instance, *daemon.runs("landing_zones")) == [True]
     assert site.rows() == [(1,)]
     project.run("add")
     assert site.rows() == [(1,), (2,)]

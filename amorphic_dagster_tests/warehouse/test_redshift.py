@@ -55,4 +55,4 @@ def test_parallel_copy_can_be_turned_off(site, bucket):
     site.upload("a.csv", "id,name,n\n1,a,1\n2,b,2\n")
     for in_parallel, files in ((True, 2), (False, 1)):
         site.sync(is_parallel_copy_enabled=in_parallel)
-        assert len(list(bucket.objects.filter(Prefix="lake/exports"))) == files + 1
+        assert sum(item.size > 0 for item in bucket.objects.filter(Prefix="lake/exports")) == files + 1

@@ -167,6 +167,7 @@ def delete_dataset(
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import deleting
     from amorphic_dagster.spec.editing import remove_definitions
+    from amorphic_dagster.targets.warehouse.dropping import drop_tables
 
     with open_lake(context, project) as lake:
         loaded = lake.project
@@ -191,6 +192,8 @@ def delete_dataset(
         keys = [*defined, *sorted(undefined)]
         live = sum(deleting.holdings(lake, key).live for key in keys)
         confirm(f"Delete {listed(keys, 50)}, with {counted(live, 'file')} and all trash, for good?", yes)
+        for view in drop_tables(lake, keys, force):
+            warn(f"The view {view} in the warehouse depended on it, and no longer works.")
         for key in keys:
             deleting.forget_dataset(lake, key, Author())
             say(f"deleted   {key}")

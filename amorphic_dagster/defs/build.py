@@ -15,7 +15,7 @@ from amorphic_dagster.defs.loading import landing_job
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.publishing import publishing_definitions
 from amorphic_dagster.defs.quality import quality_definitions
-from amorphic_dagster.defs.resources import default_resources
+from amorphic_dagster.defs.resources import with_defaults
 from amorphic_dagster.defs.schedules import schedule_definitions
 from amorphic_dagster.defs.workflows import workflow_job
 from amorphic_dagster.planning.check import runnable_project
@@ -24,7 +24,7 @@ from amorphic_dagster.spec.project import Project, find_project
 
 
 def build_definitions(project: str | Path | None = None, resources: Mapping[str, Any] | None = None) -> dg.Definitions:
-    """`resources` replaces the lake or a service by its key: `lake`, `textract`, `email`."""
+    """`resources` replaces the lake, the warehouse or a service by its key, such as `lake` or `textract`."""
     with warnings.catch_warnings():
         # Dagster would warn once for each asset and sensor, about parameters that users cannot change.
         warnings.simplefilter("ignore", dg.BetaWarning)
@@ -48,7 +48,7 @@ def _definitions(loaded: Project, resources: Mapping[str, Any]) -> dg.Definition
         asset_checks=checks,
         jobs=[*jobs.values(), loader],
         sensors=sensors,
-        resources=default_resources() | dict(resources),
+        resources=with_defaults(resources),
         executor=dg.in_process_executor,
     )
     parts = (

@@ -14,6 +14,7 @@ from amorphic_dagster.lake.results import store_json
 from amorphic_dagster.lake.screening import awaits_scan, scanner_of
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.spec.nodes.jobs import FileLoadValidationNode
+from amorphic_dagster.targets.publishing import catch_up
 
 POLL_SECONDS = 0.5
 RESCAN_SECONDS = 10
@@ -108,6 +109,10 @@ def _report(node: FileLoadValidationNode, context: NodeContext, status: dict[str
     }
     named = {f"{node.name}.{name}": str(value) for name, value in properties.items()}
     if not errors:
+        # Also those that this node has only waited for. A file has not loaded until its warehouse has it.
+        datasets = filter(None, map(context.lake.project.find_dataset, sorted({v.dataset for v in written})))
+        if behind := catch_up(context.lake, datasets):
+            return NodeResult(listed(behind, 5, "; "), named, "failure")
         return NodeResult(f"{counted(len(written), 'file')} loaded", named)
     reasons = listed((f"{v.label}: {errors[v.id]}" for v in written if v.id in errors), 5, "; ")
     when = "" if counts["failed"] else " before the timeout"

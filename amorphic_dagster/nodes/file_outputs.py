@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, TransientError
@@ -39,7 +40,8 @@ def _stage(stager: Stager, source: Version, name: str, output: Output) -> Staged
         staged = stager.content(Identity(name, partition), output.content)
     else:
         with lake.scratch() as folder, storage_errors("write a scratch file"):
-            save_rows(output.content.to_reader(), folder / "rows")
+            rows = output.content
+            save_rows(rows.to_reader() if isinstance(rows, pa.Table) else rows, folder / "rows")
             staged = stager.rows(name, folder / "rows")
     if not output.findings:
         return staged

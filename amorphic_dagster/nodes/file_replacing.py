@@ -1,6 +1,6 @@
 """Puts a file's new outputs in the place of its earlier ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
@@ -19,8 +19,13 @@ class Replacer:
         self._target = lake.project.dataset(node.target).key
         self.overwritten = 0  # outputs that another node had made from the very same file, with other content
 
-    def replace(self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool) -> list[Version]:
-        """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used."""
+    def replace(
+        self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool, mates: Sequence[str] = ()
+    ) -> list[Version]:
+        """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used.
+
+        `mates` are the ids of further versions that the outputs were made from.
+        """
         names = {staged.version.name for staged in outputs}
         earlier = {
             output: made_from
@@ -30,13 +35,13 @@ class Replacer:
         unused = []
         for staged in outputs:
             before = next((output for output in earlier if output.name == staged.version.name), None)
-            if before and earlier[before].id == source.id and not self._is_orphan(before):
+            if before and earlier[before].id == source.id and not mates and not self._is_orphan(before):
                 if self._is_same(before, staged.version, as_before):
                     del earlier[before]
                     unused.append(staged.version)
                     continue
                 self.overwritten += before.producer != self._producer
-            commit.record(staged.succeeding(before) if before else staged, [source.id])
+            commit.record(staged.succeeding(before) if before else staged, [source.id, *mates])
         commit.retire(earlier)
         if any(output.name not in names and made_from.id == source.id for output, made_from in earlier.items()):
             self._hand_over(commit, source)

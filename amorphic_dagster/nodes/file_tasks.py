@@ -48,7 +48,8 @@ class FileCall(ServiceCall):
 
 @dataclass(frozen=True)
 class Output:
-    content: bytes | pa.Table  # a table is checked as rows of the target, and its name gets the target's extension
+    # Rows are checked against the target, and their name gets its extension.
+    content: bytes | pa.Table | pa.RecordBatchReader
     findings: Sequence[Found] = ()
     source_file: str | None = None  # for its findings, where that is not the file which the node read
 

@@ -12,6 +12,7 @@ _HOMES = {
     "FakeTranscribe": "transcribe",
     "FakeBda": "bda",
     "FakeLlm": "llm",
+    "FakeHealthStores": "health_stores",
 }
 __all__ = list(_HOMES)
 

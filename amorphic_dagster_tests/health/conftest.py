@@ -1,0 +1,4 @@
+import pytest
+
+for engine in ("pydicom", "pysam", "fhirclient", "fhir.resources"):
+    pytest.importorskip(engine)

@@ -68,10 +68,10 @@ def fastq(*names, bases="ACGT"):
     return "".join(f"@{name}\n{bases}\n+\n{'I' * len(bases)}\n" for name in names)
 
 
-def alignments(folder, mode, samples=("NA1",), **reference):
+def alignments(folder, mode, samples=("NA1",)):
     """Two reads, of which one is aligned twice. The reference is gone once they are written."""
     (fasta := folder / "reference.fa").write_text(">c1\n" + "ACGT" * 50 + "\n")
-    header = {"SQ": [{"SN": "c1", "LN": 200, **reference}], "RG": [{"ID": name, "SM": name} for name in samples]}
+    header = {"SQ": [{"SN": "c1", "LN": 200}], "RG": [{"ID": name, "SM": name} for name in samples]}
     with pysam.AlignmentFile(folder / "reads", mode, header=header, reference_filename=str(fasta)) as out:
         for name, flag, place in (("a", 0, "c1\t1\t60\t4M"), ("a", 256, "c1\t5\t0\t4M"), ("b", 4, "*\t0\t0\t*")):
             out.write(pysam.AlignedSegment.fromstring(f"{name}\t{flag}\t{place}\t*\t0\t0\tACGT\tIIII", out.header))

@@ -60,7 +60,7 @@ def vcf_rows(file: Incoming, by_sample: bool) -> Iterator[Row]:
                 raise _Fault(f"it has {len(cells)} fields, and the header has {len(names)}")
             site = _site(cells, info) | {"source_line": number}
             if by_sample and samples:
-                alleles, keys = [cells[3], *(site["alt"].split(",") if site["alt"] else ())], cells[8].split(":")
+                alleles, keys = [cells[3], *(cells[4].split(",") if site["alt"] else ())], cells[8].split(":")
                 for sample, cell in zip(samples, cells[9:], strict=True):
                     yield site | _call(keys, cell, alleles, formats) | {"sample_id": sample}
             else:

@@ -1,5 +1,39 @@
 """`access publish`."""
 
+from typing import Annotated
+
 import typer
 
+from amorphic_dagster.cli.common import ProjectOption, open_lake, say, warn
+from amorphic_dagster.errors import counted
+
 commands = typer.Typer()
+
+
+@commands.command()
+def publish(
+    context: typer.Context,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the changes, and make none.")] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Make the grants in Lake Formation and the warehouse equal to the policy."""
+    from amorphic_dagster.targets.grants.applying import publish_grants
+    from amorphic_dagster.targets.grants.plans import Change, Plan
+
+    changes, failed = [], False
+
+    def show(plan: Plan, change: Change) -> None:
+        changes.append(change)
+        say(f"{plan.destination}: {change.text}")
+
+    with open_lake(context, project) as lake:
+        if not lake.project.access:
+            warn("warning: access/ defines no user or group, so nothing is granted")
+        for plan in publish_grants(lake, dry_run, show):
+            for kind, messages in (("warning", plan.warnings), ("error", plan.errors)):
+                for message in messages:
+                    warn(f"{kind}: {plan.destination}: {message}")
+            failed |= bool(plan.errors)
+    say(f"{counted(len(changes), 'change')} {'to make' if dry_run else 'made'}.")
+    if failed:
+        raise typer.Exit(1)

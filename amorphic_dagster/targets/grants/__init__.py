@@ -1,0 +1,1 @@
+"""The access policy, published where it is enforced: in Lake Formation and in the warehouse."""

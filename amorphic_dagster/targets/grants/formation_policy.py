@@ -65,9 +65,9 @@ def wanted_of(policy: Policy, tables: dict[GlueName, Dataset], lake_id: str) -> 
             if not who.iam_principal or (readable := granted_columns(policy, who, dataset)) == ():
                 continue
             through = _identities(policy, who)
-            for tag in {grant.tag for grant in grants if grant.principal.key in through}:
-                if tag in keys:
-                    wanted.tag_grants.add(TagGrant(who.iam_principal, keys[tag]))
+            for held in {grant.tag for grant in grants if grant.principal.key in through}:
+                if held in keys:
+                    wanted.tag_grants.add(TagGrant(who.iam_principal, keys[held]))
                 else:
                     wanted.table_grants.add(TableGrant(who.iam_principal, table, readable))
     return wanted

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from amorphic_dagster.errors import SetupError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.leases import Lease
+from amorphic_dagster.lake.storage import S3
 from amorphic_dagster.lake.upkeep import open_table_holds as holds
 from amorphic_dagster.services.engines import extra
 from amorphic_dagster.spec.dataset import Dataset
@@ -34,6 +35,8 @@ class Place:
 
 def publish(lake: Lake, dataset: Dataset, form: Form, lease: Lease) -> None:
     folder = folder_of(lake, dataset)
+    if form.glue and not folder.location.startswith(S3):
+        raise SetupError("the lake resource has moved storage off S3, where Glue cannot point; set `catalog: none`")
     place = Place(dataset.key, folder.location, form.glue)
     glue = GlueTable(form.glue, lake.id) if form.glue else None
     last = iceberg_states.last_state(folder)

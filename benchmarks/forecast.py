@@ -11,11 +11,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from statsmodels import datasets
+from typer.testing import CliRunner
+
+from amorphic_dagster.cli.main import app
 
 CUTS = 3
 # The horizon, and the season of the naive forecast.
@@ -31,7 +34,7 @@ def public_series() -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each table has a column for each series."""
 
     def load(name: str) -> pd.DataFrame:
-        return getattr(datasets, name).load_pandas().data
+        return import_module(f"statsmodels.datasets.{name}").load_pandas().data
 
     yield "co2", "week", load("co2")
     yield "elec_equip", "month", load("elec_equip")
@@ -42,8 +45,10 @@ def public_series() -> Iterator[tuple[str, str, pd.DataFrame]]:
 
 
 def amorphic(root: Path, *arguments: str) -> str:
-    command = [sys.executable, "-m", "amorphic_dagster", "--project", str(root), *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = CliRunner().invoke(app, ["--project", str(root), *arguments], catch_exceptions=False)
+    if done.exit_code:
+        sys.exit(done.output)
+    return done.stdout
 
 
 def prepare(root: Path, table: pd.DataFrame, frequency: str, horizon: int) -> None:
@@ -97,11 +102,10 @@ def speed(count: int) -> None:
     table = pd.DataFrame(random.poisson(np.outer(week, random.lognormal(2, 1.5, count))), days).add_prefix("item")
     with tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder), table, "day", 14)
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        amorphic(Path(folder), "run", "f")
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(f"{count:,} series of {len(days)} days: {seconds:.0f} CPU s, {after.ru_maxrss / 1024:.0f} MiB at most")
+        subprocess.run([sys.executable, "-m", "amorphic_dagster", "--project", folder, "run", "f"], check=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = used.ru_utime + used.ru_stime
+    print(f"{count:,} series of {len(days)} days: {seconds:.0f} CPU s, {used.ru_maxrss / 1024:.0f} MiB at most")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ def report_metadata(lake: Lake, dataset: Dataset) -> dict[str, Any]:
     )
     if (flow := next(flows, None)) is None or dataset not in (flow.writes[0], report := flow.writes[-1]):
         return {}
+    if dataset.partition_keys:  # each partition's materialization would repeat the picture
+        return {}
     places = {version.name: version.location for version in lake.live(report) if version.producer == flow.producer}
     if not {FIGURES, PLOT} <= places.keys():
         return {}

@@ -61,7 +61,7 @@ class Inputs:
         ]
         metadata, new_items = self._metadata(self.layout.metadata, notes) if self.layout.metadata else None, []
         if metadata and self.forecast.cold_start and metadata.positions == self.layout.source.positions:
-            new_items = [key for key in metadata.groups if key not in series]
+            new_items = [key for key in metadata.groups if key not in series and None not in key]
         return Data(calendar, span, series, are_transactions, related, metadata, new_items, (*span.notes, *notes))
 
     def _table(self, dataset: Dataset, sql: str) -> pa.Table | None:

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from amorphic_dagster.errors import TerminalError, counted
+from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.tables import table_name
 from amorphic_dagster.nodes.context import NodeResult
 from amorphic_dagster.nodes.forecast_writing import Work
@@ -41,6 +43,10 @@ def forecast_and_report(work: Work) -> NodeResult:
 
 def _choices(work: Work) -> dict[Key, Choice]:
     predictor, ids = work.dataset(PREDICTOR), len(work.inputs.layout.source.ids)
+    lake = work.context.lake
+    with lake.ledger.read() as connection:
+        if unapplied_change(connection, predictor, files.live(connection, predictor.key)):
+            return {}  # they were made for other ids
     batches = work.inputs.batches(predictor, f"FROM {table_name(predictor)} WHERE backtests > 0")
     return {
         tuple(row.values())[:ids]: Choice(**{field.name: row[field.name] for field in fields(Choice)})

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from amorphic_dagster.spec.dataset import RESERVED_DOMAINS, Column, Dataset
 from amorphic_dagster.spec.dataset_access import Shares
@@ -99,8 +99,9 @@ def _completed(declared: Dataset, columns: tuple[Column, ...]) -> Dataset:
         listing = ", ".join(f"{column.name} {column.type}" for column in columns)
         raise Misfit(("target",), f"remove `columns` from {declared.ref}, or make them these: {listing}")
     # Not a copy, which would keep the cached properties.
-    given = {key: getattr(declared, key) for key in declared.model_fields_set}
-    completed = Dataset.model_construct(**given | {"columns": declared.columns or columns})
+    given: dict[str, Any] = {key: getattr(declared, key) for key in declared.model_fields_set}
+    given["columns"] = declared.columns or columns
+    completed = Dataset.model_construct(**given)
     faults = [message for _, message in completed.findings()]
     faults += (f"the partition key '{key.name}' is not one of its columns" for key in completed.upload_keys)
     if faults:

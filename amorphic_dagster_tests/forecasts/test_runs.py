@@ -89,6 +89,10 @@ def test_the_schedule_types_do_their_halves_and_a_report_takes_in_new_data(proje
     assert project.rows("SELECT count(*) FROM shop.plan") == [(6,)]
     assert project.rows("SELECT model, mae FROM shop.plan_series WHERE item = 'a'") != [chosen]
 
+    define(project, target="shop.plan", ids=[], quantiles=[0.3])
+    project.run("nightly")
+    assert [list(row) for row in project.query("FROM shop.plan")] == [["day", "mean", "p30", "model"]] * 7
+
 
 def test_a_failed_series_fails_the_run_and_the_others_are_forecast(project):
     sparse = np.where(np.arange(29) % 2, np.nan, 5)
@@ -108,6 +112,17 @@ def test_a_run_with_nothing_to_forecast_keeps_the_last_forecast(project):
     project.upload("shop.sales", "a.csv", "day\n2024-01-01\n")
     project.run("publish", code=1)
     assert project.column("SELECT p50 FROM shop.demand_forecast") == [2] * 7
+
+
+def test_an_hour_that_comes_twice_has_two_rows_and_an_id_may_be_named_model(project):
+    rows = pd.DataFrame({"model": "a", "start": days_from(9, "2024-10-26 15:00Z", "h"), "load": 3})
+    load(project, "shop.sales", rows, {"model": "varchar", "start": "timestamptz", "load": "decimal(5,2)"})
+    define(project, frequency="hour", horizon=2, timezone="Europe/Berlin")
+    project.run("demand")
+    assert project.rows("SELECT series_model, start, p50 FROM shop.demand_forecast ORDER BY start") == [
+        ("a", "2024-10-27T00:00:00+00:00", 3),
+        ("a", "2024-10-27T01:00:00+00:00", 3),
+    ]
 
 
 RESTRICTED = {

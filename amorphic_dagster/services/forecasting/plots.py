@@ -31,8 +31,9 @@ def plot(verdicts: Sequence[Verdict], calendar: Calendar, end: int, horizon: int
         band = (coming, prediction.at(0.1), prediction.at(0.9))
         axes.fill_between(*band, color=_FORECAST, alpha=0.2, linewidth=6 if horizon == 1 else 0, label="10-90%")
         name = " ".join(name_of(verdict.key).split())
-        title = name if len(name) <= 40 else name[:40] + "…"
-        axes.set_title(f"{title}: {verdict.choice.model}", loc="left", fontsize=10, parse_math=False)
+        title = name if len(name) <= 36 else name[:36] + "…"
+        axes.set_title(title, loc="left", fontsize=9, parse_math=False)
+        axes.set_title(verdict.choice.model, loc="right", fontsize=8, color=_FORECAST)
         locator = AutoDateLocator(minticks=3, maxticks=7)
         axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
         axes.tick_params(labelsize=8)

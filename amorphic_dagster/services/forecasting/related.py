@@ -38,7 +38,8 @@ def drivers_of(columns: Sequence[RelatedColumn], key: Key, first: int, known: in
             continue
         # A value holds until the next is due, so monthly prices cover the days of their last month.
         lasts = int(np.median(np.diff(observed.periods))) - 1 if len(observed.periods) > 1 else 0
-        lag = 0 if column.absent_is_zero else max(int(periods[-1] - observed.periods[-1]) - lasts, 0)
+        short = int(periods[-1] - observed.periods[-1])
+        lag = 0 if column.absent_is_zero or short <= lasts else short
         places = np.maximum(np.searchsorted(observed.periods, periods - lag, "right") - 1, 0)
         lined_up = observed.values[places]
         if column.absent_is_zero:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from amorphic_dagster.errors import TerminalError, counted
 from amorphic_dagster.services.forecasting import Integers
@@ -87,7 +88,7 @@ def _without_thin_end(rows: Integers) -> int:
     return count
 
 
-def _falls_short(margins: Times) -> bool:
+def _falls_short(margins: NDArray[np.timedelta64]) -> bool:
     """Whether the last period's rows stop further from its edge than those of whole periods do."""
     seconds = margins.astype("m8[s]").astype(float)
     return bool(seconds[-1] > np.percentile(seconds[1:-1], 90, method="higher"))

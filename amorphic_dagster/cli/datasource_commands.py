@@ -38,6 +38,23 @@ def test(context: typer.Context, name: NameArgument, project: ProjectOption = No
 
 
 @datasource.command()
+def prepare(context: typer.Context, name: NameArgument, project: ProjectOption = None) -> None:
+    """Write a dataset definition for each table of a bulk task that has none, and say whether the task is ready."""
+    from amorphic_dagster.sources import jdbc
+    from amorphic_dagster.sources.secrets import Secrets
+    from amorphic_dagster.spec.datasources.jdbc import BulkTask
+    from amorphic_dagster.spec.loader import load_project
+
+    loaded, secrets = load_project(project_root(context, project)), Secrets()
+    if not isinstance(task := _named(loaded, name), BulkTask):
+        raise UsageError(f"'{name}' is not a bulk task, which has `tables` and a `domain`")
+    with secrets.scrubbing():
+        for path, how in jdbc.prepare(task, loaded, secrets):
+            say(f"Wrote {path}: {how}.")
+        say(jdbc.test(task, load_project(loaded.root), secrets))
+
+
+@datasource.command()
 def moved(context: typer.Context, name: NameArgument, project: ProjectOption = None) -> None:
     """Keep a datasource's position although its address has changed, as the data there is the same."""
     from amorphic_dagster.sources.positions import Bookmark

@@ -17,6 +17,7 @@ from amorphic_dagster.errors import TerminalError, listed
 from amorphic_dagster.formats.typed_rows import save_rows
 from amorphic_dagster.lake.file_names import Identity, identify
 from amorphic_dagster.lake.intake import sourced
+from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.notices import mail_rejections
@@ -48,6 +49,7 @@ class Load:
     follows: str
     folder: Path  # scratch space
     position: str | None = None  # where the last commit got to; set it to where this one gets to
+    rows_deleted: int = 0  # by `rewrite`
     _fetched: list[Fetched] = field(default_factory=list)
     _marks: dict[str, str] = field(default_factory=dict)
     _taken_back: list[Version] = field(default_factory=list)
@@ -126,6 +128,12 @@ class Load:
         elif path.stat().st_size or self.effect is not Effect.ADD:
             self._keep_rows(self._stager.file(Identity(f"{self._stem()}.json"), partial(shutil.move, path)))
 
+    def rewrite(self, version_id: str, rows: pa.RecordBatchReader) -> None:
+        """Replace a loaded file by those of its rows that the source still has."""
+        with self.session.lake.ledger.read() as connection:
+            (version,) = files.by_ids(connection, [version_id])
+        self._add_part(rows.schema, rows, version)
+
     def _stem(self) -> str:
         """What takes the place of earlier output keeps its names, so that an unchanged file stays as it is."""
         run = f"-{datetime.now(UTC):%Y%m%dT%H%M%S}-{str(self.session.author.run_id)[:8]}"
@@ -173,7 +181,7 @@ class Load:
                 if is_whole:
                     commit.retire(taken_back)
                     self._move(commit, fetched, marks)
-                session.counts.update(placing.counts)
+                session.counts.update(placing.counts, rows_deleted=self.rows_deleted)
                 session.failures += placing.failures
                 also(commit)
         except BaseException:

@@ -50,17 +50,17 @@ class Session:
         self.log.warning(self.secrets.scrub(f"{self.source.name}: {text}"))
 
     @contextmanager
-    def load(self, follows: Any, target: Dataset | None = None) -> Iterator[Load]:
+    def load(self, follows: Any, target: Dataset | None = None, afresh: bool = False) -> Iterator[Load]:
         """Commits when the block ends. After an error, only what `checkpoint` committed stays.
 
         `follows` is what a position or an item refers to, such as a host, table and cursor, without any secret. A
-        `target` is given only by a datasource that has several.
+        `target` is given only by a datasource that has several. `afresh` does what `--full-refresh` does.
         """
         is_last, target = target is None, target or self.project.dataset(str(self.source.target))
         reading = self.source.reading(target)
         effect = write_effect(f"'{self.source.name}'", reading, self.source.write_mode, target)
         bookmark, follows = Bookmark(self.source.producer, target.key), fingerprint(reading.name, follows)
-        if reading is Reading.NEW and self.full_refresh:
+        if reading is Reading.NEW and (afresh or self.full_refresh):
             effect = Effect.REPLACE_OWN
         elif reading is Reading.NEW:
             self._refuse_another_source(bookmark, follows, target)

@@ -6,13 +6,12 @@ from typing import Any
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.spec.datasources import api, email, files, jdbc, stream
 from amorphic_dagster.spec.datasources.base import Datasource
+from amorphic_dagster.spec.datasources.scheduled import SCHEDULED
 from amorphic_dagster.spec.model import squash
-from amorphic_dagster.spec.runnable import Scheduled
 
 __all__ = ["SCHEDULED", "Datasource"]
 
 TYPES = {name: model for module in (jdbc, files, api, email, stream) for name, model in module.TYPES.items()}
-SCHEDULED: dict[str, Scheduled] = {}
 
 
 def model_of(written: Callable[[str], Any]) -> Any:

@@ -1,0 +1,168 @@
+"""Each row loads once."""
+
+import pytest
+
+from amorphic_dagster.sources.jdbc import cursors
+
+COLUMNS = {"id": "integer", "note": "varchar", "at": "timestamp"}
+LATEST = {"update": "latest_record", "record_keys": ["id"], "latest_record_indicator": "at"}
+everywhere = pytest.mark.parametrize("database", ["postgres", "mariadb", "sqlite"], indirect=True)
+
+
+def create(database, *rows, key="primary key"):
+    moment = "datetime(6)" if database.url.startswith("mysql") else "timestamp"
+    database(f"create table orders (id integer {key}, note text, at {moment})")
+    insert(database, *rows)
+
+
+def insert(database, *rows):
+    for number, at in rows:
+        database(f"insert into orders values ({number}, 'new', {f'{at!r}' if at else 'null'})")
+
+
+def ids(project):
+    return project.column("select id from shop.orders order by id")
+
+
+@everywhere
+def test_ties_late_commits_nulls_and_future_dates_load_once(project, shop, database):
+    create(database, (1, "2024-01-01 08:00:00"), (2, "2024-01-01 10:00:00"), (3, None), (4, "2999-01-01 00:00:00"))
+    project.dataset("shop.orders", COLUMNS)
+    shop(database, cursor="at", lookback="10 minutes")
+    project.run("shop")
+    insert(database, (5, "2024-01-01 10:00:00"), (6, "2024-01-01T09:55:00"), (7, None), (8, "2024-01-02 00:00:00.5"))
+    assert project.run("shop")["properties"]["shop.rows_loaded"] == "4"
+    assert "nothing new" in project("run", "shop").text
+    assert ids(project) == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert len(project.files("shop.orders")) == 2
+
+
+def test_equal_rows_are_counted_and_old_ones_are_not_read_again(project, shop, sqlite):
+    create(sqlite, (1, "2024-01-01 00:00:00"), (2, "2024-01-02 00:00:00"), key="")
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="id")
+    project.run("shop")
+    insert(sqlite, (2, "2024-01-02 00:00:00"))
+    sqlite("update orders set note = 'unseen' where id = 1")
+    project.run("shop")
+    assert ids(project) == [1, 2, 2]
+
+
+@pytest.mark.parametrize("database", ["postgres", "mariadb"], indirect=True)
+@pytest.mark.parametrize("cursor", ["id", "at"])
+def test_a_transaction_that_is_open_during_a_run_is_not_passed_over(project, shop, database, cursor, monkeypatch):
+    monkeypatch.setattr(cursors, "WAIT_SECONDS", 0)
+    create(database)
+    project.dataset("shop.orders", COLUMNS)
+    shop(database, cursor=cursor, lookback=0)
+    with database.engine.connect() as slow:
+        slow.exec_driver_sql("begin")
+        slow.exec_driver_sql("insert into orders values (1, 'slow', now())")
+        wait = "pg_sleep" if database.url.startswith("postgres") else "sleep"
+        database(f"select {wait}(1.1)", "insert into orders values (2, 'quick', now())", f"select {wait}(1)")
+        project.run("shop")
+        slow.exec_driver_sql("commit")
+    project.run("shop")
+    assert ids(project) == [1, 2]
+
+
+def test_a_changed_row_is_refused_by_an_append_target_until_the_user_chooses(project, shop, sqlite):
+    create(sqlite, (1, "2024-01-01 00:00:00"), (2, "2024-02-01 00:00:00"))
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="at")
+    project.run("shop")
+    sqlite("update orders set note = 'paid', at = '2024-03-01 00:00:00' where id = 1")
+    insert(sqlite, (3, "2024-03-01 00:00:00"))
+    said = project("run", "shop", code=1).text
+    assert all(words in said for words in ("id = 1", "`update: latest_record`", "`write_mode: append`"))
+    assert ids(project) == [1, 2]
+    shop(sqlite, cursor="at", write_mode="append")
+    project.run("shop")
+    assert ids(project) == [1, 1, 2, 3]
+    project.dataset("shop.orders", COLUMNS, **LATEST)
+    assert project.rows("select id, note from shop.orders order by id") == [(1, "paid"), (2, "new"), (3, "new")]
+
+
+@everywhere
+def test_a_mirror_follows_updates_deletes_and_what_the_cursor_missed(project, shop, database):
+    create(database, *((number, "2024-01-01 00:00:00") for number in range(1, 5)))
+    project.dataset("shop.orders", COLUMNS, **LATEST)
+    shop(database, cursor="at", find_deletes=True)
+
+    def run_after(*statements):
+        database(*statements)
+        result = project.run("shop")
+        query = "select id, note from {} order by id"
+        assert project.rows(query.format("shop.orders")) == database(query.format("orders"))
+        return result["properties"]["shop.rows_loaded"], result["properties"]["shop.rows_deleted"]
+
+    assert run_after("select 1") == ("4", "0")
+    assert run_after("update orders set note = 'same moment' where id < 3") == ("2", "0")
+    assert run_after("delete from orders where id in (2, 3)") == ("0", "2")
+    assert run_after("update orders set note = 'no cursor', at = null where id = 4") == ("1", "0")
+    assert run_after("insert into orders values (9, 'backdated', '2001-01-01 00:00:00')") == ("3", "0")
+    assert run_after("delete from orders") == ("0", "3")
+
+
+def test_a_position_is_not_used_for_another_table_or_place(project, shop, sqlite, tmp_path):
+    create(sqlite, (1, None), (5, None))
+    sqlite("create table others as select * from orders where id = 1", f"vacuum into '{tmp_path}/moved.db'")
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="id")
+    project.run("shop")
+    shop(f"jdbc:sqlite:{tmp_path}/moved.db", cursor="id")
+    assert "datasource moved" in project("run", "shop", code=1).text
+    project("datasource", "moved", "shop")
+    assert "nothing new" in project("run", "shop").text
+    shop(sqlite, cursor="id", table="others")
+    assert "--full-refresh" in project("run", "shop", code=1).text
+    assert ids(project) == [1, 5]
+    project.run("shop", "--full-refresh")
+    assert ids(project) == [1]
+
+
+def test_a_renamed_datasource_needs_its_id(project, shop, sqlite):
+    create(sqlite, (1, None))
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="id")
+    assert "has not run yet" in project("plan", "shop").out
+    project.run("shop")
+    path = project.root / "datasources/shop.yaml"
+    path.write_text(path.read_text().replace("name: shop", "name: store"))
+    assert "`id: shop`" in project("run", "store", code=1).text
+    path.write_text(path.read_text() + "id: shop\n")
+    assert "what is new" in project("plan", "store").out
+    project.run("store")
+    assert ids(project) == [1]
+
+
+def test_a_column_that_comes_or_goes_is_never_lost_unseen(project, shop, sqlite):
+    create(sqlite, (1, None))
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="id")
+    project.run("shop")
+    sqlite("alter table orders add column size integer", "insert into orders values (2, 'new', null, 7)")
+    assert "has no column 'size'" in project("run", "shop", code=1).text
+    project.dataset("shop.orders", COLUMNS | {"size": "integer"})
+    project.run("shop")
+    assert project.rows("select id, size from shop.orders order by id") == [(1, None), (2, 7)]
+    sqlite("alter table orders drop column note")
+    assert "there is no column note" in project("check", code=2).out
+
+
+def test_rejected_rows_leave_the_position_where_it_was(project, shop, sqlite):
+    create(sqlite, (1, "2024-01-01"), (2, "soon"))
+    project.dataset("shop.orders", COLUMNS)
+    shop(sqlite, cursor="id")
+    assert "'soon'" in project("run", "shop", code=1).text
+    sqlite("update orders set at = null where id = 2")
+    project.run("shop")
+    assert ids(project) == [1, 2]
+
+
+@pytest.mark.parametrize("database", ["postgres", "sqlite"], indirect=True)
+def test_text_is_refused_as_a_cursor(project, shop, database):
+    create(database, (1, None))
+    project.dataset("shop.orders", COLUMNS)
+    shop(database, cursor="note")
+    assert "a cursor is a number, a date or a timestamp" in project("run", "shop", code=1).text

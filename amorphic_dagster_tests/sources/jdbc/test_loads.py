@@ -1,14 +1,19 @@
 """Full loads, connections, secrets and limits."""
 
 import json
+import socket
 import time
 
 import pytest
 import sqlalchemy as sa
 
+from amorphic_dagster.errors import UsageError
 from amorphic_dagster.sources import load
 from amorphic_dagster.sources.jdbc import connecting
-from amorphic_dagster_tests.database_servers import PASSWORD, free_port
+from amorphic_dagster.sources.jdbc.urls import database_url
+from amorphic_dagster.sources.secrets import Secrets
+from amorphic_dagster.spec.datasources.jdbc import TableSource
+from amorphic_dagster_tests.database_servers import PASSWORD
 
 ID = {"id": "integer"}
 servers = pytest.mark.parametrize("database", ["postgres", "mariadb"], indirect=True)
@@ -73,16 +78,11 @@ def test_a_password_is_nowhere_to_be_found(project, shop, database, monkeypatch)
     shop(f"jdbc:{scheme}://{url.host}:{url.port}/{url.database}?user=admin&password={PASSWORD}", cursor="id")
     said += project("datasource", "test", "shop"), project("run", "shop")
     assert ids(project) == [1, 2]
-    for wrong in (
-        database.url.replace(url.database, PASSWORD),
-        database.url.replace(str(url.port), str(free_port())),
-        database.url.replace(PASSWORD, f"x@{PASSWORD}"),
-        database.url.replace("@", ""),
-    ):
-        shop(wrong, cursor="id")
-        said += project("check", code=None), project("datasource", "test", "shop", code=None)
-        assert said[-1].code
-    said.append(project("run", "shop", code=1))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for wrong in (url.set(database=PASSWORD), url.set(port=deaf.getsockname()[1])):
+            shop(wrong.render_as_string(hide_password=False), cursor="id")
+            said += project("check"), project("datasource", "test", "shop", code=1), project("run", "shop", code=1)
     assert not [result.text for result in said if PASSWORD in result.text]
     kept = [path for path in project.root.rglob("*") if path.is_file()]
     assert not [path for path in kept if PASSWORD.encode() in path.read_bytes()]
@@ -118,8 +118,7 @@ def test_amorphics_payload_is_a_connection(project, postgres, monkeypatch):
 @pytest.mark.parametrize(
     ("url", "words"),
     [
-        ("jdbc:mysql://127.0.0.1:1/shop?useSSL=true", "'usessl' has no equal"),
-        ("nothing://127.0.0.1/shop", "no dialect 'nothing'"),
+        ("nothing:///shop", "no dialect 'nothing'"),
         ("orders.db", "not a database URL"),
         ("sqlite:///absent.db", "no SQLite file"),
     ],
@@ -184,3 +183,35 @@ def test_a_query_cannot_write(project, shop, postgres):
     project.dataset("shop.orders", ID, update="reload")
     shop(postgres, table=None, query="select nextval('numbers') as id")
     assert "read-only" in project("run", "shop", code=1).text
+
+
+def spelt(url):
+    return database_url(TableSource(name="shop", type="jdbc", url=url), Secrets()).render_as_string(hide_password=False)
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("postgres://u:p@host/d", "postgresql+psycopg://u:p@host/d"),
+        ("jdbc:postgresql://host/d?ssl=true&user=u", "postgresql+psycopg://u@host/d?sslmode=verify-full"),
+        ("jdbc:mysql://host:3306/d?useSSL=false&serverTimezone=UTC", "mysql+pymysql://host:3306/d"),
+        ("jdbc:sqlserver://host:1433;databaseName=d;user=u;password=p", "mssql+pymssql://u:p@host:1433/d"),
+        ("jdbc:oracle:thin:@//host:1521/d", "oracle+oracledb://host:1521?service_name=d"),
+    ],
+)
+def test_urls_are_respelt(url, expected):
+    assert spelt(url) == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("jdbc:mysql://host/d?useSSL=true", "'usessl' has no equal"),
+        (f"postgresql://u:x@{PASSWORD}@host/d", "%40"),
+        (f"postgresql://u:{PASSWORD}/d", "not a database URL"),
+    ],
+)
+def test_a_url_that_would_drop_tls_or_show_a_password_is_refused(url, words):
+    with pytest.raises(UsageError, match=words) as refusal:
+        spelt(url)
+    assert PASSWORD not in str(refusal.value)

@@ -115,7 +115,7 @@ class Postgres(Database):
             return Selected(column.name, name, _NATIVE[base][1])
         if base in _NATIVE and not as_text:
             # The driver's arithmetic overflows on infinity. A year past 9999 is refused by the cell's check instead.
-            sql = f"CASE WHEN {name} > '200000-01-01' OR NOT isfinite({name}) THEN '200000-01-01' ELSE {name} END"
+            sql = f"CASE WHEN {name} > '10000-01-01' OR NOT isfinite({name}) THEN '10000-01-01' ELSE {name} END"
             return Selected(column.name, sql, _NATIVE[base][1])
         if base in ("text", "character varying", "numeric", "money"):
             return Selected(column.name, f"{name}{'::numeric' if base == 'money' else ''}::text")

@@ -177,8 +177,8 @@ def test_every_mariadb_type(project, shop, mariadb):
 @pytest.mark.parametrize(
     ("database", "kind", "value", "declared", "reason"),
     [
-        ("postgres", "timestamptz", "infinity", "timestamptz", "outside the years 1 to 9999"),
-        ("postgres", "date", "-infinity", "date", "outside the years 1 to 9999"),
+        ("postgres", "timestamptz", "infinity", "timestamptz", "'10000-01-01"),
+        ("postgres", "date", "-infinity", "date", "'10000-01-01"),
         ("postgres", "numeric", "1.999", "decimal(10,2)", "more decimal places"),
         ("postgres", "numeric", "NaN", "decimal(10,2)", "not a number"),
         ("mariadb", "datetime", "0000-00-00 00:00:00", "timestamp", "not a valid timestamp"),

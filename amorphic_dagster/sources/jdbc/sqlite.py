@@ -33,7 +33,7 @@ class Sqlite(Database):
         return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
 
     def column(self, name: str, kind: Any) -> SourceColumn:
-        return replace(super().column(name, kind), kind=None)
+        return replace(super().column(name, kind), source_type="", kind=None)
 
     def cursor_sql(self, column: SourceColumn, is_time: bool) -> str:
         """As text, times with a `T` or an offset would not be in order."""

@@ -6,7 +6,8 @@ ODD_COLUMNS = ["Order ID", "order_id", 'a"b`c', "50%s :x", "select", "2nd", "名
 
 
 def test_a_task_is_ready_once_each_table_has_a_dataset(project, shop, sqlite):
-    sqlite(*(f"create table {name} as select 1 as id" for name in ("sales_a", "sales_b", "sales_tmp", "other")))
+    for name in ("sales_a", "sales_b", "sales_tmp", "other"):
+        sqlite(f"create table {name} (id integer)", f"insert into {name} values (1)")
     shop(sqlite, tables=["sales_*"], exclude=["*_tmp"])
     assert "not ready" in project("check").out
     assert "datasource prepare" in project("run", "shop", code=1).text

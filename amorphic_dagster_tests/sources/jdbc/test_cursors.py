@@ -10,7 +10,7 @@ everywhere = pytest.mark.parametrize("database", ["postgres", "mariadb", "sqlite
 
 
 def create(database, *rows, key="primary key"):
-    moment = "datetime(6)" if database.url.startswith("mysql") else "timestamp"
+    moment = {"mysql": "datetime(6)", "postgresql": "timestamp", "sqlite": "text"}[database.engine.name]
     database(f"create table orders (id integer {key}, note text, at {moment})")
     insert(database, *rows)
 

@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from amorphic_dagster.defs.build import build_definitions
+    from amorphic_dagster.lake.access.client import open_lake
+    from amorphic_dagster.lake.access.session import AccessDenied
     from amorphic_dagster.scripting.context import job_context
 
-__all__ = ["build_definitions", "job_context"]
+__all__ = ["AccessDenied", "build_definitions", "job_context", "open_lake"]
 
 # Lazy, so that commands and job scripts do not pay for importing Dagster.
 _HOMES = {
+    "AccessDenied": "amorphic_dagster.lake.access.session",
+    "open_lake": "amorphic_dagster.lake.access.client",
     "build_definitions": "amorphic_dagster.defs.build",
     "job_context": "amorphic_dagster.scripting.context",
 }

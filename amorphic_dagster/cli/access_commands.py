@@ -1,10 +1,65 @@
-"""Commands about who may see what."""
+"""`access show` and `audit`."""
+
+from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
 from amorphic_dagster.cli import grant_commands
+from amorphic_dagster.cli.acting import AsOption, open_session
+from amorphic_dagster.cli.common import JsonOption, ProjectOption
+from amorphic_dagster.cli.records import write_records
+
+OptionalDataset = Annotated[str | None, typer.Argument(metavar="[DATASET]", help="Default: all.")]
+UserOption = Annotated[str | None, typer.Option("--user", metavar="USER", help="Only about this user.")]
 
 commands = typer.Typer()
 access = typer.Typer(no_args_is_help=True, help="Who may see and change what.")
 access.add_typer(grant_commands.commands)
 commands.add_typer(access, name="access")
+
+
+@access.command()
+def show(
+    context: typer.Context,
+    dataset: OptionalDataset = None,
+    about: UserOption = None,
+    as_json: JsonOption = False,
+    user: AsOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Say who may see what, and why. With a dataset and a user, also why not."""
+    from amorphic_dagster.lake.access.overview import who_may_see
+
+    with open_session(context, project, user) as session:
+        found = who_may_see(session, dataset, about)
+        if_none = (
+            "No user has access." if session.project.access else "access/ defines no users, so there is no policy."
+        )
+    write_records(found, ("dataset", "user", "level", "hidden_columns", "only_files_tagged", "why"), as_json, if_none)
+
+
+@commands.command()
+def audit(
+    context: typer.Context,
+    dataset: OptionalDataset = None,
+    about: UserOption = None,
+    refused: Annotated[bool, typer.Option("--refused", help="Only refusals.")] = False,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2026-01-05T09:00:00Z.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to show.")] = 50,
+    as_json: JsonOption = False,
+    user: AsOption = None,
+    project: ProjectOption = None,
+) -> None:
+    """Show changes to the policy and the data, and refusals, newest first. A user sees those of what they own."""
+    from amorphic_dagster.lake.access.audit_log import Search, entries
+    from amorphic_dagster.lake.access.overview import audited_datasets
+    from amorphic_dagster.lake.catalog.history import iso_time
+    from amorphic_dagster.spec.times import parse_instant
+
+    start = parse_instant(since).timestamp() if since else 0
+    with open_session(context, project, user) as session:
+        search = Search(limit, audited_datasets(session, dataset), about, start, refused)
+        with session.lake.ledger.read() as connection:
+            found = [asdict(entry) | {"at": iso_time(entry.at)} for entry in entries(connection, search)]
+    write_records(found, ("at", "user", "action", "dataset", "refused", "detail"), as_json, "Nothing is recorded.")

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from amorphic_dagster.cli.common import DatasetArgument, JsonOption, ProjectOption, open_lake, pairs, print_json, warn
-from amorphic_dagster.cli.model_commands import FileArgument
+from amorphic_dagster.cli.acting import AsOption, open_session
+from amorphic_dagster.cli.common import DatasetArgument, JsonOption, ProjectOption, pairs, print_json, warn
+from amorphic_dagster.cli.model_commands import FileArgument, completed_file
 from amorphic_dagster.cli.records import write_fields, write_records
 from amorphic_dagster.errors import BadFile, UsageError, suggest
 
 if TYPE_CHECKING:
     from amorphic_dagster.nodes.on_demand import OnDemand
+    from amorphic_dagster.spec.dataset_access import Level
     from amorphic_dagster.spec.nodes.bda import BdaNode
 
 commands = typer.Typer()
@@ -30,13 +32,15 @@ def results(
     dataset: DatasetArgument,
     file: FileArgument,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Show a file's text, entities, labels and other results. JSON has them in full."""
     from amorphic_dagster.nodes.analysis_reports import analysis_report
     from amorphic_dagster.spec.analysis import analysis_name, is_analysed
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with _on_demand(context, project, dataset, file) as asked:
+    with _on_demand(context, project, user, Level.read_only, "ai results", dataset, file) as asked:
         report = analysis_report(asked.lake, asked.dataset, asked.version)
     write_fields(report if as_json else {key: _brief(value) for key, value in report.items()}, as_json)
     if report["status"] == "pending":
@@ -52,14 +56,16 @@ def entities(
     file: FileArgument,
     recognizer: Annotated[str, typer.Option(help="general, pii or medical.")] = "general",
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Run an entity recognizer on a file's text or speech."""
     from amorphic_dagster.nodes.on_demand import RECOGNIZERS
+    from amorphic_dagster.spec.dataset_access import Level
 
     if recognizer not in RECOGNIZERS:
         raise UsageError(f"'{recognizer}' is not an entity recognizer; {suggest(recognizer, RECOGNIZERS)}")
-    with _on_demand(context, project, dataset, file) as asked:
+    with _on_demand(context, project, user, Level.editor, "ai entities", dataset, file) as asked:
         found = asked.entities(recognizer)
     write_records(found, ("type", "text", "begin_offset", "end_offset", "confidence"), as_json, "No entity was found.")
 
@@ -74,16 +80,20 @@ def extract(
         typer.Option("--option", "-o", metavar="K=V", help="As on a bda node, such as granularity=LINE,WORD."),
     ] = None,
     modality: Annotated[str | None, typer.Option(help="document for a picture, or audio for a video.")] = None,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Extract a file's content as a bda node does, and print it as JSON."""
-    with _on_demand(context, project, dataset, file) as asked:
+    from amorphic_dagster.spec.dataset_access import Level
+
+    with _on_demand(context, project, user, Level.editor, "ai extract", dataset, file) as asked:
         print_json(asked.extract(_bda_node(asked, modality, pairs("--option", option))))
 
 
 @contextmanager
-def _on_demand(context: typer.Context, project: Path | None, dataset: str, file: str) -> Iterator["OnDemand"]:
-    from amorphic_dagster.nodes.invocations import find_file
+def _on_demand(
+    context: typer.Context, project: Path | None, user: str | None, level: "Level", action: str, dataset: str, file: str
+) -> Iterator["OnDemand"]:
     from amorphic_dagster.nodes.on_demand import OnDemand
     from amorphic_dagster.planning.backend_checks import backend_findings
 
@@ -91,9 +101,9 @@ def _on_demand(context: typer.Context, project: Path | None, dataset: str, file:
         if findings := [*node.findings(), *backend_findings(lake.project, node)]:
             raise UsageError("; ".join(message for _, message in findings))
 
-    with open_lake(context, project) as lake:
-        source = lake.project.dataset(dataset)
-        version = find_file(lake, source, file)
+    with open_session(context, project, user) as session:
+        lake, source = session.lake, session.dataset(dataset, level, action)
+        version = completed_file(session, source, file, action)
         try:
             yield OnDemand(lake, source, version, check, warn)
         except BadFile as error:

@@ -1,17 +1,17 @@
 """`datasets`, `domains`, `describe`, `changes`, `search` and `tag`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from amorphic_dagster.cli import content_commands
+from amorphic_dagster.cli.acting import AsOption, open_session
 from amorphic_dagster.cli.common import (
     DatasetArgument,
     JsonOption,
     ProjectOption,
-    open_lake,
     print_json,
-    project_root,
     say,
 )
 from amorphic_dagster.cli.records import FileArgument, write_fields, write_records
@@ -30,17 +30,19 @@ def datasets(
     domain: Annotated[str | None, typer.Option(help="Only this domain's.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List the datasets."""
     from amorphic_dagster.lake.catalog.overview import describe_domains, summaries
 
-    with open_lake(context, project) as lake:
-        chosen = describe_domains(lake.project)
+    with open_session(context, project, user) as session:
+        chosen = describe_domains(session)
         chosen = _only(_only(chosen, "tenant", "tenant", tenant), "domain", "name", domain)
         names = {item["name"].lower() for item in chosen}
-        found = [dataset for _, dataset in sorted(lake.project.datasets.items()) if dataset.domain.lower() in names]
-        write_records(summaries(lake, found), DATASET_FIELDS, as_json, "No dataset is defined here.")
+        found = [dataset for dataset in session.datasets() if dataset.domain.lower() in names]
+        found.sort(key=lambda dataset: dataset.key)
+        write_records(summaries(session, found), DATASET_FIELDS, as_json, "No dataset is defined here.")
 
 
 def _only(domains: list[dict[str, Any]], noun: str, key: str, wanted: str | None) -> list[dict[str, Any]]:
@@ -52,12 +54,14 @@ def _only(domains: list[dict[str, Any]], noun: str, key: str, wanted: str | None
 
 
 @commands.command()
-def domains(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+def domains(
+    context: typer.Context, as_json: JsonOption = False, user: AsOption = None, project: ProjectOption = None
+) -> None:
     """List the domains, with their tenants."""
     from amorphic_dagster.lake.catalog.overview import describe_domains
-    from amorphic_dagster.spec.loader import load_project
 
-    found = describe_domains(load_project(project_root(context, project)))
+    with open_session(context, project, user) as session:
+        found = describe_domains(session)
     write_records(found, ("name", "tenant", "display_name", "description", "datasets"), as_json, "There is no domain.")
 
 
@@ -67,15 +71,19 @@ def describe(
     dataset: DatasetArgument,
     file: FileArgument = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Show a dataset's details and dependents, or where one of its files came from."""
     from amorphic_dagster.lake.catalog.file_details import describe_file
     from amorphic_dagster.lake.catalog.overview import describe_dataset
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        write_fields(describe_dataset(lake, chosen) if file is None else describe_file(lake, chosen, file), as_json)
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.read_only, "describe")
+        write_fields(
+            describe_dataset(session, chosen) if file is None else describe_file(session, chosen, file), as_json
+        )
 
 
 @commands.command()
@@ -84,13 +92,18 @@ def changes(
     dataset: DatasetArgument,
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to show.")] = 50,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Show who changed a dataset's definition and files, newest first."""
     from amorphic_dagster.lake.catalog.history import events, iso_time
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake, lake.ledger.read() as connection:
-        found = [vars(e) | {"at": iso_time(e.at)} for e in events(connection, lake.project.dataset(dataset), limit)]
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.read_only, "changes")
+        with session.lake.ledger.read() as connection:
+            latest = events(connection, chosen, limit, partial(session.seen, connection))
+    found = [vars(event) | {"at": iso_time(event.at)} for event in latest]
     write_records(found, ("at", "user", "action", "subject", "run_id"), as_json, "It has not been used yet.")
 
 
@@ -101,20 +114,27 @@ def search(
     files: Annotated[bool, typer.Option("--files", help="Search files. A query with a file's key does.")] = False,
     dataset: Annotated[str | None, typer.Option(help="Search this dataset's files.")] = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Find datasets by what describes them, or files by FileName, Tags, DatasetId, Content, Entities and Labels."""
     from amorphic_dagster.lake.catalog.dataset_search import search_datasets
     from amorphic_dagster.lake.catalog.file_search import is_file_query, search_files, searched_by_default
     from amorphic_dagster.lake.catalog.overview import summaries
+    from amorphic_dagster.spec.dataset_access import Level
 
     query = " ".join(words)
-    with open_lake(context, project) as lake:
+    with open_session(context, project, user) as session:
         if files or dataset or is_file_query(query):
-            within = [lake.project.dataset(dataset)] if dataset else searched_by_default(lake.project, query)
-            write_records(search_files(lake, query, within), FILE_FIELDS, as_json, "No file matches.")
+            within = (
+                [session.dataset(dataset, Level.read_only, "search")]
+                if dataset
+                else searched_by_default(session, query)
+            )
+            write_records(search_files(session, query, within), FILE_FIELDS, as_json, "No file matches.")
         else:
-            found = summaries(lake, search_datasets(lake.project, query))
+            matches = search_datasets(session.project, query, map(session.narrowed, session.datasets()))
+            found = summaries(session, [session.project.datasets[match.key] for match in matches])
             write_records(found, DATASET_FIELDS, as_json, "No dataset matches. To search files, add --files.")
 
 
@@ -126,18 +146,22 @@ def tag(
     tags: Annotated[list[str] | None, typer.Argument(metavar="[TAG]...", help="Such as Type:Sales.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take these tags off.")] = False,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Add tags to a file or remove them, and print those that it has."""
     from amorphic_dagster.lake.catalog.file_details import find_file
     from amorphic_dagster.lake.catalog.tags import change_tags
+    from amorphic_dagster.spec.dataset_access import Level
 
     if remove and not tags:
         raise UsageError("name the tags to remove")
-    with open_lake(context, project) as lake:
-        with lake.ledger.read() as connection:
-            version = find_file(connection, lake.project.dataset(dataset), file)
-        now = change_tags(lake, version, tags or [], remove)
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.editor if tags else Level.read_only, "tag")
+        if {tag.lower() for tag in tags or ()} & {attached.label for attached in chosen.tags}:
+            session.require(chosen, Level.owner, "tag")  # such a tag shares the file
+        version = find_file(session, chosen, file)
+        now = change_tags(session.lake, version, tags or [], remove)
     if as_json:
         print_json({"name": version.name, "id": version.file_id, "tags": now})
     else:

@@ -1,16 +1,15 @@
 """`upload`, `process`, `files` and `download`."""
 
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, open_session
 from amorphic_dagster.cli.common import (
     DatasetArgument,
     JsonOption,
     ProjectOption,
-    open_lake,
     pairs,
     print_json,
     say,
@@ -21,7 +20,6 @@ from amorphic_dagster.errors import counted
 
 if TYPE_CHECKING:
     from amorphic_dagster.lake.admission import Verdict
-    from amorphic_dagster.lake.ledger.files import Version
 
 ReplaceOption = Annotated[bool, typer.Option("--replace", help="Supersede the latest file of the same name.")]
 
@@ -53,14 +51,22 @@ def upload(
     partition: Annotated[list[str] | None, typer.Option(metavar="K=V", help="A partition's value.")] = None,
     replace: ReplaceOption = False,
     hold: Annotated[bool, typer.Option("--hold", help="Keep the files pending until `process`.")] = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Check and commit files. For a reload dataset, one call is one reload."""
     from amorphic_dagster.lake import uploads
     from amorphic_dagster.lake.intake import Intake
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        intake = Intake(lake, lake.project.dataset(dataset), replace=replace, on_verdict=_tell, on_warning=warn)
+    with open_session(context, project, user) as session:
+        intake = Intake(
+            session.lake,
+            session.dataset(dataset, Level.editor, "upload"),
+            replace=replace,
+            on_verdict=_tell,
+            on_warning=warn,
+        )
         verdicts = uploads.upload(intake, paths, pairs("--partition", partition), hold)
     if not verdicts:
         say("Nothing was pending, so nothing changed.")
@@ -69,16 +75,21 @@ def upload(
 
 @commands.command()
 def process(
-    context: typer.Context, dataset: DatasetArgument, replace: ReplaceOption = False, project: ProjectOption = None
+    context: typer.Context,
+    dataset: DatasetArgument,
+    replace: ReplaceOption = False,
+    user: AsOption = None,
+    project: ProjectOption = None,
 ) -> None:
     """Load what is pending, or waiting in the landing zone."""
     from amorphic_dagster.lake import processing
     from amorphic_dagster.lake.intake import Intake
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        done = processing.process(Intake(lake, chosen, replace=replace, on_warning=warn))
-        folder = lake.project.landing_folder(chosen)
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.editor, "process")
+        done = processing.process(Intake(session.lake, chosen, replace=replace, on_warning=warn))
+        folder = session.project.landing_folder(chosen)
     for verdict in done.verdicts:
         _tell(verdict)
     for item, why in done.left.items():
@@ -96,18 +107,17 @@ def files(
     dataset: DatasetArgument,
     as_json: JsonOption = False,
     everything: Annotated[bool, typer.Option("--all", help="Also the versions that were replaced.")] = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List a dataset's files, in the order of their upload."""
-    from amorphic_dagster.lake.ledger.files import history
+    from amorphic_dagster.lake.catalog.file_details import file_record, listed_files
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake, lake.ledger.read() as connection:
-        versions = history(connection, lake.project.dataset(dataset).key)
-        shown = [v for v in versions if everything or (v.status, v.retired) != ("deleted", "replaced")]
+    with open_session(context, project, user) as session:
+        shown = listed_files(session, session.dataset(dataset, Level.read_only, "files"), everything)
         if as_json:
-            print_json(
-                [_described(version) | {"location": lake.storage.address(version.location)} for version in shown]
-            )
+            print_json([file_record(session, version) for version in shown])
         else:
             counts = ["rows", "rows_set_aside"] if any(v.rows_set_aside for v in shown) else ["rows"]
             rows = [
@@ -115,17 +125,6 @@ def files(
                 for v in shown
             ]
             write_table(["name", "status", *counts, "error"], rows, null="")
-
-
-def _described(version: "Version") -> dict[str, Any]:
-    return {
-        **{name: getattr(version, name) for name in ("name", "status", "rows", "error", "size", "sha256", "retired")},
-        **{name: getattr(version, name) for name in ("rows_set_aside", "scan", "source")},
-        "partition": version.partition_values,
-        "id": version.file_id,
-        "version": version.number,
-        "uploaded_at": datetime.fromtimestamp(version.uploaded_at, UTC).isoformat().replace("+00:00", "Z"),
-    }
 
 
 @commands.command()
@@ -137,19 +136,17 @@ def download(
     quarantined: Annotated[
         bool, typer.Option("--quarantined", help="Instead, the rejected files that may hold malware.")
     ] = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Write the completed files under their own names, numbering a name that repeats."""
     from amorphic_dagster.lake import downloads
-    from amorphic_dagster.lake.ledger.files import with_status
-    from amorphic_dagster.lake.screening import is_withheld
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        with lake.ledger.read() as connection:
-            found = with_status(connection, chosen.key, "failed" if rejected or quarantined else "completed")
-        wanted = [v for v in found if (quarantined if is_withheld(v, chosen) else rejected or not quarantined)]
-        for path in downloads.download(lake, wanted, folder):
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.read_only, "download")
+        wanted, withheld = downloads.originals(session, chosen, rejected, quarantined)
+        for path in downloads.download(session.lake, wanted, folder):
             say(str(path))
-    if not quarantined and (withheld := len(found) - len(wanted)):
+    if withheld:
         warn(f"Left out {counted(withheld, 'file')} that the malware scan has not passed; see --quarantined.")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from amorphic_dagster.cli.common import JsonOption, ProjectOption, open_lake, print_json, say
+from amorphic_dagster.cli.acting import AsOption, open_session
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, print_json, say
 from amorphic_dagster.cli.rendering import write_table
 from amorphic_dagster.cli.run_command import show_summary
 from amorphic_dagster.errors import UsageError, suggest
@@ -17,7 +18,7 @@ from amorphic_dagster.errors import UsageError, suggest
 if TYPE_CHECKING:
     import dagster as dg
 
-    from amorphic_dagster.lake.lake import Lake
+    from amorphic_dagster.lake.access.session import Session
 
 commands = typer.Typer()
 
@@ -28,12 +29,25 @@ class Stream(StrEnum):
 
 
 @contextmanager
-def _open_history(context: typer.Context, project: Path | None) -> Iterator[tuple["dg.DagsterInstance", "Lake"]]:
+def _open_history(
+    context: typer.Context, project: Path | None, user: str | None
+) -> Iterator[tuple["dg.DagsterInstance", "Session"]]:
     from amorphic_dagster.defs.launch import open_instance
     from amorphic_dagster.examples.scaffold import dagster_home
 
-    with open_lake(context, project) as lake, open_instance(dagster_home(lake.project)) as instance:
-        yield instance, lake
+    with open_session(context, project, user) as session, open_instance(dagster_home(session.project)) as instance:
+        yield instance, session
+
+
+def _require_run(session: "Session", run: "dg.DagsterRun", action: str) -> None:
+    """A run that made assets, or whose definition has gone, is the operator's."""
+    from amorphic_dagster.defs.names import runnable_names
+    from amorphic_dagster.lake.access.runs import require_run
+
+    if name := next((name for name, job in runnable_names(session.project).items() if job == run.job_name), None):
+        require_run(session, name, action)
+    else:
+        session.require_operator(action)
 
 
 @commands.command()
@@ -44,21 +58,29 @@ def runs(
     ] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many runs to list.")] = 20,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List the latest runs, or show one run's nodes and properties."""
-    from amorphic_dagster.defs.history import RunEntry, list_runs, summary_of, whole_run_id
+    from amorphic_dagster.defs.history import RunEntry, find_run, list_runs, summary_of, whole_run_id
     from amorphic_dagster.defs.names import runnable_names
+    from amorphic_dagster.lake.access.runs import may_run
 
-    with _open_history(context, project) as (instance, lake):
-        if name and name not in runnable_names(lake.project) and (run_id := whole_run_id(instance, name)):
-            summary = summary_of(instance, lake, run_id)
+    with _open_history(context, project, user) as (instance, session):
+        if name and name not in runnable_names(session.project) and (run_id := whole_run_id(instance, name)):
+            _require_run(session, find_run(instance, session.lake, run_id), "runs")
+            summary = summary_of(instance, session.lake, run_id)
             if not as_json:
                 write_table(["property", "value"], summary.properties.items())
                 say("")
             show_summary(summary, as_json)
             return
-        entries = list_runs(instance, lake, name, limit)
+        entries = list_runs(instance, session.lake, name, limit)
+        if session.user:
+            own = {
+                name for name in runnable_names(session.project) if may_run(session, session.project.workflow_for(name))
+            }
+            entries = [entry for entry in entries if entry.name in own]
     if as_json:
         print_json([asdict(entry) for entry in entries])
     else:
@@ -73,20 +95,22 @@ def logs(
         str | None, typer.Argument(metavar="[NODE]", help="In a child workflow, as child/node. Default: all.")
     ] = None,
     stream: Annotated[Stream | None, typer.Option(help="Only the output log, or only the error log.")] = None,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Print what a node wrote to its output and error logs."""
     from amorphic_dagster.defs.history import find_run, outcomes_by_node
     from amorphic_dagster.nodes.node_logs import kept_lines, log_file
 
-    with _open_history(context, project) as (instance, lake):
-        run = find_run(instance, lake, run_id)
-        outcomes = outcomes_by_node(instance, lake, run)
+    with _open_history(context, project, user) as (instance, session):
+        run = find_run(instance, session.lake, run_id)
+        _require_run(session, run, "logs")
+        outcomes = outcomes_by_node(instance, session.lake, run)
     if node and node not in outcomes:
         raise UsageError(f"no node named '{node}' has started in the run {run.run_id}; {suggest(node, outcomes)}")
     for path, outcome in outcomes.items():
         # The nodes of a child workflow belong to the node that runs it.
         if node is None or f"{path}/".startswith(f"{node}/"):
-            for kind, line in kept_lines(log_file(lake.project, outcome.ran_in, path)):
+            for kind, line in kept_lines(log_file(session.project, outcome.ran_in, path)):
                 if stream in (None, kind):
                     say((line if path == node else f"{path}: {line}").expandtabs())

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, open_session
 from amorphic_dagster.cli.common import (
     AsOfOption,
     DatasetArgument,
     JsonOption,
     ProjectOption,
-    open_lake,
     pairs,
     print_json,
     say,
@@ -40,24 +40,31 @@ def delete(
     with_derived: Annotated[bool, typer.Option("--with-derived", help="Also all that was made from them.")] = False,
     permanent: Annotated[bool, typer.Option("--permanent", help="For good, with their earlier versions.")] = False,
     yes: YesOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Move files to the trash. What was made from them stays, unless you say otherwise."""
     from amorphic_dagster.lake.file_names import given_partition
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import choosing, deleting
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        kept = deleting.holdings(lake, chosen.key).kept
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.owner, "delete")
+        kept = deleting.holdings(session.lake, chosen.key).kept
         among = [version for version in kept if permanent or version.status != "deleted"]
         versions = choosing.choose(among, names, given_partition(chosen, pairs("--partition", partition)), chosen.ref)
-        with lake.ledger.read() as connection:
+        with session.lake.ledger.read() as connection:
             derived = (
                 [v for v in deleting.derived_from(connection, versions) if v.status != "deleted"]
                 if with_derived
                 else []
             )
+        for key in {version.dataset for version in derived}:
+            if key in session.project.datasets:
+                session.require(session.project.datasets[key], Level.owner, "delete")
+            else:
+                session.require_operator("delete")
         also = (
             f", and {counted(len(derived), 'derived file')} in {listed(sorted({v.dataset for v in derived}))}"
             if derived
@@ -65,9 +72,11 @@ def delete(
         )
         confirm(f"Delete {_named(versions)} from {chosen.ref}{also}{', for good' if permanent else ''}?", yes)
         for version in versions + deleting.delete(
-            lake, versions, Author(), with_derived=with_derived, for_good=permanent
+            session.lake, versions, Author(), with_derived=with_derived, for_good=permanent
         ):
             say(f"deleted   {version.dataset}: {version.label}")
+        if permanent:
+            session.record("delete --permanent", counted(len(versions) + len(derived), "file"), chosen)
 
 
 @commands.command()
@@ -77,23 +86,26 @@ def trash(
     empty: Annotated[bool, typer.Option("--empty", help="Remove all of it for good.")] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List the deleted and replaced files that can be restored."""
     from amorphic_dagster.lake.upkeep import deleting, expiry, restoring
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.owner if empty else Level.read_only, "trash")
         if empty:
-            retired = [version for version in deleting.holdings(lake, chosen.key).kept if version.retired]
+            retired = [version for version in deleting.holdings(session.lake, chosen.key).kept if version.retired]
             confirm(
                 f"Remove {counted(len(retired), 'file')} in the trash of {chosen.ref} for good?", yes or not retired
             )
-            deleting.empty_trash(lake, retired)
+            deleting.empty_trash(session.lake, retired)
+            session.record("trash --empty", counted(len(retired), "file"), chosen)
             say(f"Removed {counted(len(retired), 'file')}.")
             return
-        with lake.ledger.read() as connection:
-            versions = restoring.trash(connection, chosen)
+        with session.lake.ledger.read() as connection:
+            versions = session.seen(connection, restoring.trash(connection, chosen))
     names = ["name", "version", "rows", "why", "removed_at", "kept_until", "id"]
     rows = [
         (
@@ -123,6 +135,7 @@ def restore(
     as_of: AsOfOption = None,
     replace: Annotated[bool, typer.Option("--replace", help="Supersede a file that has taken the name.")] = False,
     yes: YesOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Bring files back from the trash. With no name, undo the latest delete, replacement or reload."""
@@ -130,13 +143,14 @@ def restore(
     from amorphic_dagster.lake.ledger import changes
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import choosing, restoring
+    from amorphic_dagster.spec.dataset_access import Level
     from amorphic_dagster.spec.times import parse_instant
 
     if (names and as_of) or (partition and not names):
         raise UsageError("give names, with or without --partition, or --as-of, or neither")
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        with lake.ledger.read() as connection:
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.editor, "restore")
+        with session.lake.ledger.read() as connection:
             if names:
                 values = given_partition(chosen, pairs("--partition", partition))
                 found = choosing.choose(
@@ -153,7 +167,7 @@ def restore(
                 back, out = restoring.before_last_removal(connection, chosen)
         if out:
             confirm(f"Move {_named(out)} of {chosen.ref} to the trash, and restore {counted(len(back), 'file')}?", yes)
-        restoring.restore(lake, chosen, back, out, Author(), replace)
+        restoring.restore(session.lake, chosen, back, out, Author(), replace)
     for word, versions in (("removed", out), ("restored", back)):
         for version in versions:
             say(f"{word:<10}{version.label}")
@@ -161,17 +175,23 @@ def restore(
 
 @commands.command()
 def truncate(
-    context: typer.Context, dataset: DatasetArgument, yes: YesOption = False, project: ProjectOption = None
+    context: typer.Context,
+    dataset: DatasetArgument,
+    yes: YesOption = False,
+    user: AsOption = None,
+    project: ProjectOption = None,
 ) -> None:
     """Remove all of a dataset's files for good, its trash included. The definition stays."""
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import deleting
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.owner, "truncate")
         if not chosen.is_stored:
             raise UsageError(f"{chosen.ref} is a standard view, which holds nothing of its own")
-        held = deleting.holdings(lake, chosen.key)
+        held = deleting.holdings(session.lake, chosen.key)
         confirm(f"Remove the {counted(held.live, 'file')} of {chosen.ref}, and its trash, for good?", yes)
-        deleting.delete(lake, held.kept, Author(), for_good=True)
+        deleting.delete(session.lake, held.kept, Author(), for_good=True)
+        session.record("truncate", counted(len(held.kept), "file"), chosen)
     say(f"{chosen.ref} is empty.")

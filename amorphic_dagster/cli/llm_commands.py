@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, authorize_run
 from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, project_root, say, warn
 from amorphic_dagster.cli.run_command import PropertyOption
 
@@ -23,6 +24,7 @@ def trial(
     files: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: 1.")] = None,
     properties: PropertyOption = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Run one node on its first rows or files and print the results, committing no output or progress."""
@@ -31,6 +33,7 @@ def trial(
     from amorphic_dagster.planning.check import runnable_project
     from amorphic_dagster.planning.trials import try_node
 
+    authorize_run(context, project, user, workflow, "trial")
     with Lake(runnable_project(project_root(context, project))) as lake:
         done = try_node(lake, workflow, node, rows, files, pairs("-p", properties))
     if as_json:

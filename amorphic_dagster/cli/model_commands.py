@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, open_session
 from amorphic_dagster.cli.common import (
     DatasetArgument,
     JsonOption,
     ProjectOption,
-    open_lake,
     pairs,
     print_json,
     printable,
@@ -20,7 +20,10 @@ from amorphic_dagster.cli.common import (
 from amorphic_dagster.errors import UsageError, suggest
 
 if TYPE_CHECKING:
+    from amorphic_dagster.lake.access.session import Session
+    from amorphic_dagster.lake.ledger.files import Version
     from amorphic_dagster.nodes.invocations import Invocation
+    from amorphic_dagster.spec.dataset import Dataset
 
 commands = typer.Typer()
 _model = typer.Typer(no_args_is_help=True, help="Apply the models in models/, and see their results.")
@@ -58,14 +61,23 @@ def apply(
     argument: Annotated[
         list[str] | None, typer.Option("--argument", "-a", metavar="K=V", help="For the model.")
     ] = None,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Apply a model to one file of a dataset, and print the result."""
-    from amorphic_dagster.nodes.invocations import apply_model, find_file
+    from amorphic_dagster.nodes.invocations import apply_model
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        source = lake.project.dataset(dataset)
-        done = apply_model(lake, model, source, find_file(lake, source, file), pairs("--argument", argument), warn)
+    with open_session(context, project, user) as session:
+        source = session.dataset(dataset, Level.editor, "model apply")
+        done = apply_model(
+            session.lake,
+            model,
+            source,
+            completed_file(session, source, file, "model apply"),
+            pairs("--argument", argument),
+            warn,
+        )
     _print_output(done.output or b"")
 
 
@@ -76,13 +88,16 @@ def invocations(
     file: FileArgument,
     result: Annotated[str | None, typer.Option(metavar="ID", help="Print this invocation's result.")] = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List what models have made of a file. JSON includes each result that is text."""
-    from amorphic_dagster.nodes.invocations import find_file, invocations_of
+    from amorphic_dagster.nodes.invocations import invocations_of
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        found = invocations_of(lake, find_file(lake, lake.project.dataset(dataset), file))
+    with open_session(context, project, user) as session:
+        source = session.dataset(dataset, Level.read_only, "model invocations")
+        found = invocations_of(session.lake, completed_file(session, source, file, "model invocations"))
     if result is None:
         _show(list(map(_record, found)), ["id", "model", "model_version", "status", "at", "bytes", "error"], as_json)
         return
@@ -90,6 +105,17 @@ def invocations(
     if result not in outputs:
         raise UsageError(f"'{result}' is not an invocation on {file}; {suggest(result, outputs)}")
     _print_output(outputs[result])
+
+
+def completed_file(session: "Session", dataset: "Dataset", name: str, action: str) -> "Version":
+    """What a model or service makes of a file comes from all of it."""
+    from amorphic_dagster.lake.catalog import file_details
+    from amorphic_dagster.nodes.invocations import find_file
+
+    session.require_all_columns(dataset, action)
+    if session.rights(dataset).is_whole:
+        return find_file(session.lake, dataset, name)
+    return file_details.find_file(session, dataset, name)
 
 
 def _record(invocation: "Invocation") -> dict[str, Any]:

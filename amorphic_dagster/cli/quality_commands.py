@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from amorphic_dagster.cli.common import JsonOption, ProjectOption, open_lake, print_json, say, warn
+from amorphic_dagster.cli.acting import AsOption, open_session
+from amorphic_dagster.cli.common import JsonOption, ProjectOption, print_json, say, warn
 from amorphic_dagster.errors import counted
 
 commands = typer.Typer()
@@ -15,18 +16,25 @@ def quality(
     context: typer.Context,
     datasets: Annotated[list[str] | None, typer.Argument(metavar="[DATASET...]", help="Default: all.")] = None,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Evaluate datasets' checks and rules. Exits with 1 if one fails that is more than a warning."""
     from amorphic_dagster.planning.health import health
-    from amorphic_dagster.planning.quality import evaluate_rules
+    from amorphic_dagster.planning.quality import datasets_shown, evaluate_rules
+    from amorphic_dagster.spec.dataset_access import Level
 
     results = []
-    with open_lake(context, project) as lake:
-        for dataset in [lake.project.dataset(name) for name in datasets or lake.project.datasets]:
-            with lake.ledger.read() as connection:
-                found = health(connection, lake.project, dataset)
-            results += [(dataset.ref, item) for item in (*found, *evaluate_rules(lake, dataset))]
+    with open_session(context, project, user) as session:
+        chosen = [session.dataset(name, Level.read_only, "quality") for name in datasets or ()]
+        for shown in (other for dataset in chosen for other in datasets_shown(session.project, dataset)):
+            session.require_whole(shown, "quality")
+        for dataset in chosen or session.datasets():
+            if not all(session.rights(shown).is_whole for shown in datasets_shown(session.project, dataset)):
+                continue
+            with session.lake.ledger.read() as connection:
+                found = health(connection, session.project, dataset)
+            results += [(dataset.ref, item) for item in (*found, *evaluate_rules(session.lake, dataset))]
     failed = [item for _, item in results if item.faults and not item.is_warning]
     if as_json:
         print_json(

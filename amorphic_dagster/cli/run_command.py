@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, authorize_run
 from amorphic_dagster.cli.common import JsonOption, ProjectOption, pairs, print_json, project_root, say, warn
 from amorphic_dagster.cli.rendering import write_table
 from amorphic_dagster.cli.run_mail import mailing_the_end
@@ -39,12 +40,14 @@ def run(
     full_refresh: FullRefreshOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Refresh even if some inputs are gone.")] = False,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Run a workflow, job or schedule as a Dagster run."""
     from amorphic_dagster.examples.scaffold import dagster_home
     from amorphic_dagster.planning.check import runnable_project
 
+    authorize_run(context, project, user, name, "run", is_change=True)
     root = project_root(context, project)
     with mailing_the_end(root, name):
         loaded = runnable_project(root)
@@ -70,6 +73,7 @@ def plan(
     retry_failed: RetryFailedOption = False,
     full_refresh: FullRefreshOption = False,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Say what a run would process and roughly cost, without calling any service."""
@@ -77,6 +81,7 @@ def plan(
     from amorphic_dagster.planning.check import runnable_project
     from amorphic_dagster.planning.plan import plan_run
 
+    authorize_run(context, project, user, name, "plan")
     options = {"properties": pairs("-p", properties), "retry_failed": retry_failed, "full_refresh": full_refresh}
     with Lake(runnable_project(project_root(context, project))) as lake:
         nodes = plan_run(lake, name, options)

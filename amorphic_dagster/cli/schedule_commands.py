@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, authorize_run
 from amorphic_dagster.cli.common import JsonOption, ProjectOption, print_json, project_root, say, warn
 from amorphic_dagster.cli.rendering import write_table
 from amorphic_dagster.errors import UsageError, shown, suggest
@@ -69,14 +70,20 @@ def list_schedules(context: typer.Context, as_json: JsonOption = False, project:
 
 
 @schedule_commands.command()
-def enable(context: typer.Context, name: ScheduleArgument, project: ProjectOption = None) -> None:
+def enable(
+    context: typer.Context, name: ScheduleArgument, user: AsOption = None, project: ProjectOption = None
+) -> None:
     """Turn a schedule on. This is the switch in Dagster's UI."""
+    authorize_run(context, project, user, name, "schedule enable", is_change=True)
     _switch(*_find(context, project, name), on=True)
 
 
 @schedule_commands.command()
-def disable(context: typer.Context, name: ScheduleArgument, project: ProjectOption = None) -> None:
+def disable(
+    context: typer.Context, name: ScheduleArgument, user: AsOption = None, project: ProjectOption = None
+) -> None:
     """Turn a schedule off. A run that is going is left to finish."""
+    authorize_run(context, project, user, name, "schedule disable", is_change=True)
     _switch(*_find(context, project, name), on=False)
 
 

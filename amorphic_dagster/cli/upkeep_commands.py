@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from amorphic_dagster.cli.acting import AsOption, open_session
 from amorphic_dagster.cli.common import (
     DatasetArgument,
     JsonOption,
     ProjectOption,
-    open_lake,
     print_json,
-    project_root,
     say,
     warn,
 )
@@ -37,6 +36,7 @@ def rebuild(
         bool, typer.Option("--keep-reading", help="Read each file with the settings that it had.")
     ] = False,
     yes: YesOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Apply a changed definition by reading the originals again, in one commit or not at all."""
@@ -45,11 +45,15 @@ def rebuild(
 
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
+    from amorphic_dagster.spec.dataset_access import Level
 
     console = Console(stderr=True)
-    with open_lake(context, project) as lake:
-        chosen = lake.project.dataset(dataset)
-        versions, job = lake.live(chosen), Rebuild(lake, chosen, "columns" if keep_reading else "everything")
+    with open_session(context, project, user) as session:
+        chosen = session.dataset(dataset, Level.editor, "rebuild")
+        versions, job = (
+            session.lake.live(chosen),
+            Rebuild(session.lake, chosen, "columns" if keep_reading else "everything"),
+        )
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("Rebuilding", total=len(versions))
             staged = job.stage(versions, lambda: bar.advance(task))
@@ -61,7 +65,7 @@ def rebuild(
             job.discard(done)
             raise
         job.commit(versions, staged, Author())
-        dependents = lake.project.dependents(chosen)
+        dependents = session.project.dependents(chosen)
     say(f"Rebuilt {counted(len(done), 'file')}, {counted(sum(version.rows or 0 for version in done), 'row')}.")
     if dependents:
         warn(f"Derived data is as it was. If values changed, `run --full-refresh`: {listed(dependents)}.")
@@ -78,17 +82,22 @@ def repair(
     ] = None,
     yes: YesOption = False,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Report where the ledger and storage disagree. Exits with 1 while they do."""
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import orphans, repairing
+    from amorphic_dagster.spec.dataset_access import Level
 
-    with open_lake(context, project) as lake:
-        chosen = list(map(lake.project.dataset, datasets or lake.project.datasets))
+    with open_session(context, project, user) as session:
+        chosen = [session.dataset(name, Level.editor, "repair") for name in datasets or ()]
+        chosen = chosen or session.datasets(Level.editor)
         index = repairing.index_copies(copies) if copies else {}
         found = [
-            (dataset, damage) for dataset in chosen for damage in repairing.find_damage(lake, dataset, deep, index)
+            (dataset, damage)
+            for dataset in chosen
+            for damage in repairing.find_damage(session.lake, dataset, deep, index)
         ]
         if (fix or yes) and (lost := sum(damage.remedy == "mark as deleted" for _, damage in found)):
             confirm(f"Mark {counted(lost, 'file')} as deleted, since nothing whole is left in storage?", yes)
@@ -98,12 +107,12 @@ def repair(
             mended = False
             if (fix or yes) and damage.remedy:
                 try:
-                    repairing.mend(lake, dataset, damage, Author())
+                    repairing.mend(session.lake, dataset, damage, Author())
                     mended = True
                 except TerminalError as error:
                     remedy = str(error)
             rows.append((dataset.ref, damage.version.label, damage.fault, remedy, mended))
-        loose = orphans.find_unreferenced(lake, 0)
+        loose = orphans.find_unreferenced(session.lake, 0)
     names = ["dataset", "file", "fault", "remedy", "mended"]
     if as_json:
         print_json([dict(zip(names, row, strict=True)) for row in rows])
@@ -111,9 +120,9 @@ def repair(
         write_table(names, rows)
     else:
         say("Storage has all that the ledger lists.")
-    if loose.ours:
+    if loose.ours and user is None:
         warn(f"{counted(len(loose.ours), 'object')} that no commit refers to; `amorphic sweep` removes old ones.")
-    if loose.foreign:
+    if loose.foreign and user is None:
         warn(f"{counted(len(loose.foreign), 'object')} of another ledger, left alone: {listed(loose.foreign, 3)}")
     if not all(row[-1] for row in rows):
         warn("`amorphic repair --fix` applies the remedies." if not (fix or yes) else "Some damage remains.")
@@ -127,16 +136,20 @@ def sweep(
         float | None, typer.Option(min=0, help="Keep younger unreferenced objects. Default: 7 days.")
     ] = None,
     yes: YesOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Remove expired files, old trash and unreferenced objects, and apply lifecycle rules on S3."""
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep.sweeping import GRACE_HOURS, plan_sweep
 
-    with open_lake(context, project) as lake:
-        planned = plan_sweep(lake, GRACE_HOURS if grace_hours is None else grace_hours)
+    with open_session(context, project, user) as session:
+        session.require_operator("sweep")
+        planned = plan_sweep(session.lake, GRACE_HOURS if grace_hours is None else grace_hours)
         confirm(f"Remove {planned}, for good?", yes or not planned.removes_anything)
         buckets = planned.carry_out(Author())
+        if planned.removes_anything:
+            session.record("sweep", str(planned))
     say(f"Removed {planned}." + (f" Set the lifecycle rules of {listed(buckets)}." if buckets else ""))
 
 
@@ -145,14 +158,20 @@ def clone(
     context: typer.Context,
     dataset: DatasetArgument,
     name: Annotated[str, typer.Argument(metavar="NEW", help="As domain.name.")],
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Define a new, empty dataset like an existing one."""
+    from amorphic_dagster.spec.dataset_access import Level
     from amorphic_dagster.spec.editing import clone_definition
-    from amorphic_dagster.spec.loader import load_project
 
-    loaded = load_project(project_root(context, project))
-    say(str(clone_definition(loaded, loaded.dataset(dataset), name)))
+    with open_session(context, project, user) as session:
+        chosen, domain = session.dataset(dataset, Level.read_only, "clone"), name.partition(".")[0]
+        session.require_all_columns(chosen, "clone")
+        if session.user and session.policy.domain_level(session.user, domain) < Level.editor:
+            session.refuse("clone", f"it takes Editor access to the domain {domain}", chosen)
+        say(str(clone_definition(session.project, chosen, name)))
+        session.record("clone", f"as {name}", chosen)
 
 
 @commands.command("delete-dataset")
@@ -161,24 +180,30 @@ def delete_dataset(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
     force: Annotated[bool, typer.Option("--force", help="Even if something depends on it.")] = False,
     yes: YesOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """Remove datasets for good, with their files and catalog entries. One whose definition is gone can be named too."""
     from amorphic_dagster.lake.ledger.commits import Author
     from amorphic_dagster.lake.upkeep import deleting
+    from amorphic_dagster.spec.dataset_access import Level
     from amorphic_dagster.spec.editing import remove_definitions
     from amorphic_dagster.targets.warehouse.dropping import drop_tables
 
-    with open_lake(context, project) as lake:
-        loaded = lake.project
+    with open_session(context, project, user) as session:
+        loaded = session.project
         undefined = {
             name.lower()
             for name in datasets
-            if not loaded.find_dataset(name) and deleting.holdings(lake, name.lower()).kept
+            if user is None and not loaded.find_dataset(name) and deleting.holdings(session.lake, name.lower()).kept
         }
         defined = {
             dataset.key: dataset
-            for dataset in (loaded.dataset(name) for name in datasets if name.lower() not in undefined)
+            for dataset in (
+                session.dataset(name, Level.owner, "delete-dataset")
+                for name in datasets
+                if name.lower() not in undefined
+            )
         }
         going = {f"view {dataset.ref}" for dataset in defined.values()}
         needed = {
@@ -190,12 +215,13 @@ def delete_dataset(
             reasons = "; ".join(f"{key} is used by {listed(users)}" for key, users in needed.items())
             raise UsageError(f"nothing was deleted: {reasons}. Remove those first, or add --force")
         keys = [*defined, *sorted(undefined)]
-        live = sum(deleting.holdings(lake, key).live for key in keys)
+        live = sum(deleting.holdings(session.lake, key).live for key in keys)
         confirm(f"Delete {listed(keys, 50)}, with {counted(live, 'file')} and all trash, for good?", yes)
         for view in drop_tables(lake, keys, force):
             warn(f"The view {view} in the warehouse depended on it, and no longer works.")
         for key in keys:
-            deleting.forget_dataset(lake, key, Author())
+            deleting.forget_dataset(session.lake, key, Author())
+            session.record("delete-dataset", key, defined.get(key))
             say(f"deleted   {key}")
     # While anything refers to one of them, taking a definition away would break the whole project.
     if needed or not remove_definitions(loaded, list(defined.values())):

@@ -8,6 +8,8 @@ import dagster as dg
 from amorphic_dagster.defs.column_lineage import column_lineage
 from amorphic_dagster.defs.forecast_reports import report_metadata
 from amorphic_dagster.errors import AmorphicError, listed
+from amorphic_dagster.lake.access.policy import Rights
+from amorphic_dagster.lake.access.redaction import HIDDEN, sensitive_columns
 from amorphic_dagster.lake.catalog import overview
 from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.catalog.metrics import kept_metrics
@@ -17,6 +19,7 @@ from amorphic_dagster.lake.catalog.tags import tag_counts
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.dataset_access import Level
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.tenants import Tenants
 
@@ -75,10 +78,12 @@ def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> M
             metadata["dagster/column_schema"] = dg.TableSchema(columns)
         if dataset.update == "latest_record" or not dataset.is_stored:
             metadata["dagster/row_count"] = count_rows(lake, dataset)
-        if origins := classified_origins(lake.project, dataset):
-            metadata["values_hidden"] = f"{listed(origin.ref for origin in origins)}: classified"
-        else:
-            preview = preview_dataset(lake, dataset)
+        if (hidden := sensitive_columns(lake.project, dataset)) != frozenset():
+            names = sorted(hidden) if hidden else [origin.ref for origin in classified_origins(lake.project, dataset)]
+            metadata["values_hidden"] = f"{listed(names)}: classified"
+        rights = Rights(Level.read_only, hidden or frozenset())
+        if hidden is not None and (not hidden or rights.columns(dataset)):
+            preview = preview_dataset(lake, dataset, rights=rights)
             metadata["preview"] = _table(preview.names, (map(_cell, row) for row in preview.rows))
         can_wait = was_asked or totals.size <= PROFILED_ON_EVERY_COMMIT_BYTES
         if dataset.enable_data_profiling and has_rows(dataset) and can_wait:
@@ -92,8 +97,12 @@ def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> M
 
 
 def profile_metadata(project: Project, dataset: Dataset, profile: Profile) -> Metadata:
-    names = ["column", "type", "missing", *(() if classified_origins(project, dataset) else ("min", "max"))]
-    rows = ((c.name, c.type, c.missing, _cell(c.min), _cell(c.max))[: len(names)] for c in profile.columns)
+    hidden = sensitive_columns(project, dataset)
+    names = ["column", "type", "missing", *(() if hidden is None else ("min", "max"))]
+    rows = []
+    for column in profile.columns:
+        ends = (HIDDEN, HIDDEN) if hidden is None or column.name.lower() in hidden else (column.min, column.max)
+        rows.append((column.name, column.type, column.missing, *map(_cell, ends))[: len(names)])
     return {"profile": _table(names, rows), "duplicate_rows": profile.duplicate_rows}
 
 

@@ -126,6 +126,6 @@ def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefi
         selected = {key.name for key in context.selected_asset_check_keys}
         with getattr(context.resources, LAKE).open(project) as lake, lake.ledger.read() as connection:
             found = health(connection, project, dataset)
-        yield from (dg.AssetCheckResult(**check_fields(item)) for item in found if item.check in selected)
+        yield from (dg.AssetCheckResult(**check_fields(project, item)) for item in found if item.check in selected)
 
     return evaluate

@@ -5,13 +5,19 @@ from datetime import UTC, datetime
 import dagster as dg
 import sqlalchemy as sa
 
+from amorphic_dagster.lake.access.redaction import sensitive_partition_keys
 from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
 
 
+def is_keyed(project: Project, dataset: Dataset) -> bool:
+    """Whether its partition values are the asset's partitions, which anyone who opens Dagster can read."""
+    return bool(dataset.partition_keys) and not sensitive_partition_keys(project, dataset)
+
+
 def partitions_of(project: Project, dataset: Dataset) -> dg.PartitionsDefinition[str] | None:
-    if dataset.partition_keys:
+    if is_keyed(project, dataset):
         return dg.DynamicPartitionsDefinition(name=dynamic_name(dataset))
     if project.writers(dataset):
         return None
@@ -25,7 +31,7 @@ def dynamic_name(dataset: Dataset) -> str:
 
 def touched(connection: sa.Connection, project: Project, dataset: Dataset, version_ids: set[str]) -> list[str]:
     """The partitions that hold these versions."""
-    if dataset.partition_keys:
+    if is_keyed(project, dataset):
         return sorted(changes.partitions_of(connection, version_ids))
     if project.writers(dataset):
         return []

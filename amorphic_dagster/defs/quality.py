@@ -58,13 +58,13 @@ def _checks(project: Project, dataset: Dataset, name: str) -> dg.AssetChecksDefi
     def evaluate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
         with getattr(context.resources, LAKE).open(project) as lake:
             found = evaluate_rules(lake, dataset, {key.name for key in context.selected_asset_check_keys})
-        yield from (dg.AssetCheckResult(**check_fields(item)) for item in found)
+        yield from (dg.AssetCheckResult(**check_fields(project, item)) for item in found)
 
     return evaluate
 
 
-def _evaluation(dataset: Dataset, item: Health) -> dg.AssetCheckEvaluation:
-    return dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item))
+def _evaluation(project: Project, dataset: Dataset, item: Health) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(project, item))
 
 
 def _checks_for_a_run(dataset: Dataset) -> set[str]:
@@ -84,7 +84,7 @@ def _rules_job(project: Project) -> dg.JobDefinition:
         with open_lake(context, project) as lake:
             for dataset in map(project.dataset, context.op_config["datasets"] or project.datasets):
                 for item in evaluate_rules(lake, dataset, _checks_for_a_run(dataset)):
-                    context.log_event(_evaluation(dataset, item))  # type: ignore[arg-type]
+                    context.log_event(_evaluation(project, dataset, item))  # type: ignore[arg-type]
 
     @dg.job(name=QUALITY_SENSOR, description=evaluate.description, executor_def=dg.in_process_executor)
     def job() -> None:
@@ -161,7 +161,7 @@ def _freshness_changes(lake: Lake, ruled: list[Dataset], cursor: _Cursor) -> Ite
             item, key = freshness(connection, dataset, rule), f"{dataset.key} {rule.check}"
             cursor.shown[key] = fingerprint(item)[:16]
             if cursor.shown[key] != before.get(key):
-                yield _evaluation(dataset, item)
+                yield _evaluation(lake.project, dataset, item)
 
 
 def _rules_due(lake: Lake, ruled: list[Dataset], cursor: _Cursor) -> dict[str, str]:

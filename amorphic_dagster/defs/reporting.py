@@ -10,11 +10,13 @@ import dagster as dg
 from amorphic_dagster.defs import partitions
 from amorphic_dagster.defs.asset_metadata import Metadata, dataset_metadata, state_metadata
 from amorphic_dagster.defs.names import asset_key
+from amorphic_dagster.lake.access.redaction import without_partition_values
 from amorphic_dagster.lake.catalog.tags import TAGGED
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import Change
 from amorphic_dagster.planning.health import Health, health
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.project import Project
 
 
 @dataclass
@@ -59,7 +61,7 @@ def report(
         dataset = project.datasets[key]
         with lake.ledger.read() as connection:
             keys = partitions.touched(connection, project, dataset, version_ids)
-        if dataset.partition_keys:
+        if partitions.is_keyed(project, dataset):
             found.partitions[partitions.dynamic_name(dataset)] = keys
         metadata = (known or {}).get(key) or dataset_metadata(lake, dataset)
         for partition in keys or [None]:  # type: ignore[list-item]
@@ -69,17 +71,17 @@ def report(
     with lake.ledger.read() as connection:
         for dataset in to_check.values():
             found.checks += (
-                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(item))
+                dg.AssetCheckEvaluation(asset_key=asset_key(dataset), **check_fields(project, item))
                 for item in health(connection, project, dataset)
             )
     return found
 
 
-def check_fields(item: Health) -> dict[str, Any]:
+def check_fields(project: Project, item: Health) -> dict[str, Any]:
     return {
         "check_name": item.check,
         "passed": not item.faults,
         "severity": dg.AssetCheckSeverity.WARN if item.is_warning else dg.AssetCheckSeverity.ERROR,
-        "description": item.description,
+        "description": without_partition_values(project, item.description),
         "metadata": {"faults": dg.MetadataValue.int(len(item.faults))},
     }

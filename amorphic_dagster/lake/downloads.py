@@ -5,12 +5,27 @@ from itertools import count
 from pathlib import Path
 
 from amorphic_dagster.errors import UsageError
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.file_names import escaped
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.files import Status, Version, with_status
+from amorphic_dagster.lake.screening import is_withheld
+from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import file_sha256
 
 LONGEST_FILE_NAME_BYTES = 240
+
+
+def originals(
+    session: Session, dataset: Dataset, rejected: bool = False, quarantined: bool = False
+) -> tuple[list[Version], int]:
+    """The files to hand out, and how many others the malware scan has not passed."""
+    session.require_all_columns(dataset, "download")
+    with session.lake.ledger.read() as connection:
+        status: Status = "failed" if rejected or quarantined else "completed"
+        found = session.seen(connection, with_status(connection, dataset.key, status))
+    wanted = [v for v in found if (quarantined if is_withheld(v, dataset) else rejected or not quarantined)]
+    return wanted, 0 if quarantined else len(found) - len(wanted)
 
 
 def download(lake: Lake, versions: list[Version], folder: Path) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import AmorphicError, counted, listed
+from amorphic_dagster.lake.access.redaction import without_partition_values
 from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files, leases
@@ -21,8 +22,10 @@ def told_error(project: Project, dataset: Dataset, version: Version) -> str:
     """A file's trouble, for mail, checks and logs. Those reach people who may not see a classified dataset's values."""
     quotes_no_value = is_quarantined(version) or version.status == "pending"
     if not quotes_no_value and classified_origins(project, dataset):
-        return f"{version.label}: rejected; the data is classified, so only `amorphic files {dataset.ref}` says why"
-    return f"{version.label}: {version.error}"
+        text = f"{version.label}: rejected; the data is classified, so only `amorphic files {dataset.ref}` says why"
+    else:
+        text = f"{version.label}: {version.error}"
+    return without_partition_values(project, text)
 
 
 def is_mail_owed(connection: sa.Connection, dataset: Dataset) -> bool:

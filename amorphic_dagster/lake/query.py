@@ -1,12 +1,12 @@
 """Runs users' SQL over datasets, and over nothing else.
 
 The engine is given Arrow objects, never paths, and is then locked with all outside access off. That, not the check
-of the statement's type, is what confines a query.
+of the statement's type, is what confines a query. What a reader may not see is not in the engine at all.
 """
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -15,27 +15,26 @@ import duckdb
 import pyarrow as pa
 
 from amorphic_dagster.errors import TerminalError, UsageError
+from amorphic_dagster.lake.access.policy import EVERYTHING, Rights
+from amorphic_dagster.lake.engine import confined_engine, quoted
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import seq_at
 from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
-from amorphic_dagster.lake.tables import Table, open_table, open_tables, quoted, table_name
+from amorphic_dagster.lake.sql_catalog import BATCH_ROWS as BATCH_ROWS
+from amorphic_dagster.lake.sql_catalog import Catalog, with_sources
+from amorphic_dagster.lake.sql_limits import refuse_reaching_outside
+from amorphic_dagster.lake.tables import Table, narrowed, open_table, open_tables, table_name
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.side_tables import dataset_behind
 from amorphic_dagster.spec.tenants import of_one_tenant
 
-BATCH_ROWS = 100_000
-_OFFLINE: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-}
-_CONFINEMENT = (
-    "SET TimeZone = 'UTC'",
-    "SET python_enable_replacements = false",
-    "SET temp_directory = ''",
-    "SET enable_external_access = false",
-    "SET lock_configuration = true",
-)
 _ASKS_FOR_CATALOG = re.compile(r"\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_master)\b", re.I)
+_FROM_SEALED_VIEW = re.compile(r"^.*?Arrow source failed: \w+: ", re.DOTALL)
+RightsOn = Callable[[Dataset], Rights]
+
+
+class NotFound(UsageError):
+    """The SQL names a table or column that is not there for this reader."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Answer:
 
 def parameters_of(sql: str) -> set[str]:
     """The `$names` in a statement. Raises `UsageError` unless it is one query."""
-    with duckdb.connect(config=_OFFLINE | {"enable_external_access": False}) as engine:
+    with confined_engine() as engine:
         try:
             statements = engine.extract_statements(sql)
         except duckdb.Error as error:
@@ -75,6 +74,7 @@ def parameters_of(sql: str) -> set[str]:
     # A PIVOT counts as several statements.
     if len(statements) != 1 or statements[0].type.name not in ("SELECT", "MULTI"):
         raise UsageError("the SQL must be one SELECT: it can read datasets and change nothing")
+    refuse_reaching_outside(sql)
     return set(statements[0].named_parameters)
 
 
@@ -95,13 +95,31 @@ def run_query(
     datasets: Iterable[Dataset],
     parameter: Callable[[str], str] | None = None,
     as_of: datetime | None = None,
+    rights_on: RightsOn = lambda _: EVERYTHING,
 ) -> Iterator[Answer]:
-    """All tables are as of one commit. Parameters are bound, so their values are never read as SQL."""
-    names, datasets = parameters_of(sql), of_one_tenant(lake.project, sql, datasets)
+    """The SQL can name `datasets` only, and not what the views among them read. All tables are as of one commit.
+
+    Parameters are bound, so their values are never read as SQL.
+    """
+    names = parameters_of(sql)
+    datasets = of_one_tenant(lake.project, sql, (dataset for dataset in datasets if rights_on(dataset).level))
+    named = mentioned(sql, datasets)
     with lake.ledger.read() as connection:
         seq = seq_at(connection, as_of) if as_of else None
-        tables = open_tables(connection, lake, mentioned(sql, datasets), seq)
-    with _answer(sql, tables, {name: _typed(parameter(name)) for name in names if parameter}) as answer:
+        tables, allowed = open_tables(connection, lake, named, seq), {dataset.key for dataset in datasets}
+        own = [narrowed(connection, lake, table, rights_on, seq) for table in tables if table.dataset.key in allowed]
+    with _answer(lake, sql, tables, own, {name: _typed(parameter(name)) for name in names if parameter}) as answer:
+        yield answer
+
+
+@contextmanager
+def query_dataset(lake: Lake, dataset: Dataset, sql: str, rights: Rights = EVERYTHING) -> Iterator[Answer]:
+    """For SQL of our own about one dataset, from which a view's sources need not be kept."""
+
+    def rights_on(other: Dataset) -> Rights:
+        return rights if other.key == dataset.key else EVERYTHING
+
+    with run_query(lake, sql, with_sources(lake.project, dataset), rights_on=rights_on) as answer:
         yield answer
 
 
@@ -117,7 +135,7 @@ def _typed(value: str) -> object:
 
 @contextmanager
 def stream_table(
-    lake: Lake, dataset: Dataset, only: set[str] | None = None
+    lake: Lake, dataset: Dataset, only: set[str] | None = None, rights: Rights = EVERYTHING
 ) -> Iterator[tuple[pa.RecordBatchReader, Table]]:
     with lake.ledger.read() as connection:
         if dataset.is_stored:
@@ -126,37 +144,33 @@ def stream_table(
             tables = open_tables(connection, lake, [dataset])
         else:
             raise UsageError(f"{dataset.ref} is a standard view, which has no files to be new; read what it reads")
-    with _answer(f"FROM {table_name(dataset)}", tables, {}) as answer:
-        yield answer.batches(), tables[-1]
+        own = [*tables[:-1], narrowed(connection, lake, tables[-1], lambda _: rights)]
+    with _answer(lake, f"FROM {table_name(dataset)}", tables, own, {}) as answer:
+        yield answer.batches(), own[-1]
 
 
 @contextmanager
-def _answer(sql: str, tables: list[Table], parameters: dict[str, object]) -> Iterator[Answer]:
-    with duckdb.connect(config=_OFFLINE) as engine, interrupted_by_signals(engine):
-        for name, source in (item for table in tables for item in table.sources.items()):
-            engine.register(name, source)
-        # Before the views, as a standard view is a user's SQL too.
-        for setting in _CONFINEMENT:
-            engine.execute(setting)
+def _answer(
+    lake: Lake, sql: str, tables: list[Table], own: list[Table], parameters: dict[str, object]
+) -> Iterator[Answer]:
+    for view in (table.dataset for table in tables if not table.dataset.is_stored):
+        parameters_of(lake.project.view_sql(view))
+    with ExitStack() as closing:
         try:
-            for table in tables:
-                if not table.dataset.is_stored:
-                    parameters_of(table.select)
-                engine.execute(f"CREATE SCHEMA IF NOT EXISTS {quoted(table.dataset.domain)}")
-                engine.execute(f"CREATE VIEW {table_name(table.dataset)} AS {table.select}")
-                for suffix, select in table.side_selects.items():
-                    engine.execute(f"CREATE VIEW {table_name(table.dataset, suffix)} AS {select}")
-            yield Answer(engine.sql(sql, params=parameters or None), tables)
+            engine = Catalog(lake.project, closing, {table.dataset.key: table for table in tables}).engine(own)
+            with interrupted_by_signals(engine):
+                yield Answer(engine.sql(sql, params=parameters or None), tables)
         except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
-            raise UsageError(_explained(error)) from None
+            raise _explained(error) from None
         except (duckdb.Error, pa.ArrowException) as error:
-            is_storage = re.search(r"IOError|Parquet|Failed to open", str(error))
-            raise TerminalError(f"{error}\nSee `amorphic repair`." if is_storage else str(error)) from None
+            message = _FROM_SEALED_VIEW.sub("", str(error))
+            is_storage = re.search(r"IOError|Parquet|Failed to open", message)
+            raise TerminalError(f"{message}\nSee `amorphic repair`." if is_storage else message) from None
 
 
-def _explained(error: duckdb.Error) -> str:
+def _explained(error: duckdb.Error) -> UsageError:
     if isinstance(error, duckdb.PermissionException):
-        return f"SQL can read datasets and nothing else: {error}"
+        return UsageError(f"SQL can read datasets and nothing else: {error}")
     if missing := re.search(r'Table with name "?([^\s"]+)"? does not exist', str(error)):
-        return f"'{missing[1]}' is not a dataset that this SQL may read; datasets are named domain.name"
-    return str(error)
+        return NotFound(f"'{missing[1]}' is not a dataset that this SQL may read; datasets are named domain.name")
+    return NotFound(str(error))

@@ -1,9 +1,10 @@
 """A dataset's live files as one table."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import cast
 
 import duckdb
 import pyarrow as pa
@@ -14,6 +15,10 @@ from amorphic_dagster.errors import UsageError, listed
 from amorphic_dagster.formats import findings
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, stored_schema
 from amorphic_dagster.formats.set_aside import set_aside_schema
+from amorphic_dagster.lake.access.policy import EVERYTHING, Rights
+from amorphic_dagster.lake.catalog.lineage import sources_of
+from amorphic_dagster.lake.catalog.tags import tagged_files
+from amorphic_dagster.lake.engine import quoted as quoted
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.lake.ledger.enriched_rows import failed_rows
@@ -39,26 +44,50 @@ _FAILED_ROWS = pa.schema(
 
 
 @dataclass(frozen=True)
+class Selection:
+    """Columns worked out from Arrow objects, which the SQL knows together as `kept`."""
+
+    source: ds.Dataset | pa.Table
+    columns: str
+    clause: str = ""
+    of_files: pa.Table | None = None  # more columns for each row, by the `_id` of its version
+
+    def relation(self, engine: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        """It holds its Arrow objects itself, so no name in the engine leads to them."""
+        kept = engine.from_arrow(self.source)
+        if self.of_files is not None:
+            kept = kept.join(engine.from_arrow(self.of_files), f"_id = {FILE_COLUMN}")
+        return cast(duckdb.DuckDBPyRelation, kept.query("kept", f"SELECT {self.columns} FROM kept {self.clause}"))
+
+
+@dataclass(frozen=True)
 class Table:
-    """What the query engine is given for a dataset: Arrow objects by name, and the SELECT over them."""
+    """What the query engine is given for a dataset. A standard view has no `rows` of its own."""
 
     dataset: Dataset
     versions: list[Version]
-    sources: Mapping[str, ds.Dataset | pa.Table]
-    select: str
-    side_selects: Mapping[str, str] = field(default_factory=dict)  # by the suffix of their names
+    rows: Selection | None = None
+    sides: Mapping[str, Selection] = field(default_factory=dict)  # by the suffix of their names
+    rights: Rights = EVERYTHING  # what it has been narrowed to
 
     def relation(self, engine: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-        for name, source in self.sources.items():
-            engine.register(name, source)
-        return engine.sql(self.select)
+        return self.rows.relation(engine) if self.rows else engine.sql(self.select)
 
-    def beside(self, sources: Mapping[str, ds.Dataset | pa.Table], selects: Mapping[str, str]) -> "Table":
-        return replace(self, sources={**self.sources, **sources}, side_selects={**self.side_selects, **selects})
+    @property
+    def sources(self) -> dict[str, ds.Dataset | pa.Table]:
+        """The Arrow objects that `select` names. Only for an engine that runs no user's SQL."""
+        objects = {"_rows": self.rows.source, "_files": self.rows.of_files} if self.rows else {}
+        return {name: found for name, found in objects.items() if found is not None}
 
+    @property
+    def select(self) -> str:
+        if self.rows is None:
+            return f"FROM {table_name(self.dataset)}"
+        joined = "" if self.rows.of_files is None else f" JOIN _files ON _id = {FILE_COLUMN}"
+        return f"SELECT {self.rows.columns} FROM (FROM _rows{joined}) kept {self.rows.clause}"
 
-def quoted(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'
+    def beside(self, sides: Mapping[str, Selection]) -> "Table":
+        return replace(self, sides={**self.sides, **sides})
 
 
 def table_name(dataset: Dataset, suffix: str = "") -> str:
@@ -78,12 +107,41 @@ def open_tables(
             opened[dataset.key] = _with_failed_rows(connection, lake.project, table) if seq is None else table
         elif dataset.key not in opened:
             below = {v.id: v for source in lake.project.view_sources(dataset) for v in visit(source).versions}
-            opened[dataset.key] = Table(dataset, list(below.values()), {}, lake.project.view_sql(dataset))
+            opened[dataset.key] = Table(dataset, list(below.values()))
         return opened[dataset.key]
 
     for dataset in datasets:
         visit(dataset)
     return list(opened.values())
+
+
+def narrowed(
+    connection: sa.Connection, lake: Lake, table: Table, rights_on: Callable[[Dataset], Rights], seq: int | None = None
+) -> Table:
+    """Without the columns, files and side tables that someone may not see."""
+    dataset, rights = table.dataset, rights_on(table.dataset)
+    if table.rows and rights.hidden:
+        # A side table has bad rows and raw text, where a hidden value may stand in any column.
+        return Table(dataset, table.versions, replace(table.rows, columns=_declared(dataset, rights)), rights=rights)
+    if rights.file_tags is not None:
+        tagged = tagged_files(connection, dataset, rights.file_tags)
+        only = {version.id for version in table.versions if version.file_id in tagged}
+        return replace(
+            _with_findings(lake.storage, open_table(connection, lake.storage, dataset, only, seq)), rights=rights
+        )
+    # A failed row is a copy of a row of the dataset that the node read.
+    sources = (source for source in sources_of(lake.project, dataset) if FAILED_ROWS_SUFFIX in table.sides)
+    if not all(rights_on(source).is_whole for source in sources):
+        table = replace(table, sides={name: rows for name, rows in table.sides.items() if name != FAILED_ROWS_SUFFIX})
+    return replace(table, rights=rights)
+
+
+def _declared(dataset: Dataset, rights: Rights = EVERYTHING) -> str:
+    return ", ".join(
+        f"kept.{quoted(column.name.lower())}{'::TIMETZ' if column.type == 'timetz' else ''} AS {quoted(column.name)}"
+        for column in dataset.table_columns
+        if column.name.lower() not in rights.hidden
+    )
 
 
 def open_table(
@@ -99,7 +157,6 @@ def open_table(
     if gone := [version.label for version in versions if version.purged]:
         raise UsageError(f"{dataset.ref} cannot be read as it stood then: {listed(gone)} has been removed for good")
     chosen = versions if only is None else [version for version in versions if version.id in only]
-    name = f"_stored {dataset.key}"
     if not dataset.columns:
         # What a node leaves in a json dataset is documents, not rows.
         if (
@@ -108,21 +165,15 @@ def open_table(
             and not any(v.producer and not v.written_as_rows for v in versions)
         ):
             raise UsageError(f"{dataset.ref} has no `columns`, so it holds files and no rows")
-        return Table(dataset, chosen, {name: _listing(chosen)}, f"SELECT * FROM {quoted(name)}")
+        return Table(dataset, chosen, Selection(_listing(chosen), "*"))
     if change := unapplied_change(connection, dataset, versions):
         then = "as it stood then, under today's columns: `restore` rebuilds the files that it brings back"
         raise UsageError(
             f"{dataset.ref} cannot be read: {change}" if seq is None else f"{dataset.ref} cannot be read {then}"
         )
-    columns = ", ".join(
-        f"stored.{quoted(column.name.lower())}{'::TIMETZ' if column.type == 'timetz' else ''} AS {quoted(column.name)}"
-        for column in dataset.table_columns
-    )
-    if numbered:
-        columns += f", {FILE_COLUMN}, {ROW_COLUMN}"
+    columns = _declared(dataset) + (f", {FILE_COLUMN}, {ROW_COLUMN}" if numbered else "")
     if dataset.update != "latest_record":
-        select = f"SELECT {columns} FROM {quoted(name)} stored"
-        return Table(dataset, chosen, {name: _parquet(storage, dataset, chosen)}, select)
+        return Table(dataset, chosen, Selection(_parquet(storage, dataset, chosen), columns))
     uploads = pa.table(
         {
             "_id": pa.array([version.id for version in versions], pa.string()),
@@ -130,44 +181,40 @@ def open_table(
             "_chosen": pa.array([only is None or version.id in only for version in versions], pa.bool_()),
         }
     )
-    keys = ", ".join(f"stored.{quoted(key.lower())}" for key in dataset.record_keys)
+    keys = ", ".join(f"kept.{quoted(key.lower())}" for key in dataset.record_keys)
     # Such rows can only be from before the dataset had record keys. Nothing says that they are one record.
-    keyless = " OR ".join(f"stored.{quoted(key.lower())} IS NULL" for key in dataset.record_keys)
+    keyless = " OR ".join(f"kept.{quoted(key.lower())} IS NULL" for key in dataset.record_keys)
     indicator = quoted(str(dataset.latest_record_indicator).lower())
-    select = (
-        f"SELECT {columns} FROM {quoted(name)} stored JOIN {quoted(f'{name} uploads')} ON _id = {FILE_COLUMN} "
+    latest = (
         f"QUALIFY (row_number() OVER (PARTITION BY {keys} "
-        f"ORDER BY stored.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 OR {keyless}) AND _chosen"
+        f"ORDER BY kept.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 OR {keyless}) AND _chosen"
     )
-    return Table(dataset, chosen, {name: _parquet(storage, dataset, versions), f"{name} uploads": uploads}, select)
+    return Table(dataset, chosen, Selection(_parquet(storage, dataset, versions), columns, latest, uploads))
 
 
 def _with_findings(storage: Storage, table: Table) -> Table:
     locations = [version.findings_location for version in table.versions if version.findings_location]
     if table.dataset.columns and not locations:
         return table
-    name = f"_findings {table.dataset.key}"
-    selects = {
-        f"__{kind}": f"SELECT source_file, {columns}, confidence, details FROM {quoted(name)} WHERE kind = '{kind}'"
-        for kind, columns in findings.COLUMNS.items()
-    }
-    return table.beside({name: _objects(storage, findings.SCHEMA, locations)}, selects)
+    found = _objects(storage, findings.SCHEMA, locations)
+    return table.beside(
+        {
+            f"__{kind}": Selection(found, f"source_file, {columns}, confidence, details", f"WHERE kind = '{kind}'")
+            for kind, columns in findings.COLUMNS.items()
+        }
+    )
 
 
 def _with_set_aside(storage: Storage, table: Table) -> Table:
     dataset, versions = table.dataset, [version for version in table.versions if version.set_aside_location]
     if dataset.bad_rows != "set_aside" and not versions:
         return table
-    name = f"_set aside {dataset.key}"
     rows = _objects(storage, set_aside_schema(dataset.table_columns), (v.set_aside_location for v in versions))
-    known = {"_version": "id", "_name": "label", "_file_id": "file_id"}
+    known = {"_id": "id", "_name": "label", "_file_id": "file_id"}
     origins = pa.table({key: pa.array([getattr(v, of) for v in versions], pa.string()) for key, of in known.items()})
     values = ", ".join(f"{quoted(column.name.lower())} AS {quoted(column.name)}" for column in dataset.table_columns)
-    select = (
-        f"SELECT _name AS _file, _row, _line, _reasons, {values}, _file_id "
-        f"FROM {quoted(name)} aside JOIN {quoted(f'{name} files')} ON _version = aside.{FILE_COLUMN}"
-    )
-    return table.beside({name: rows, f"{name} files": origins}, {SET_ASIDE_SUFFIX: select})
+    columns = f"_name AS _file, _row, _line, _reasons, {values}, _file_id"
+    return table.beside({SET_ASIDE_SUFFIX: Selection(rows, columns, of_files=origins)})
 
 
 def _with_failed_rows(connection: sa.Connection, project: Project, table: Table) -> Table:
@@ -178,7 +225,6 @@ def _with_failed_rows(connection: sa.Connection, project: Project, table: Table)
     }
     if not nodes:
         return table
-    name = f"_failed rows {table.dataset.key}"
     rows = [
         dict(
             zip(_FAILED_ROWS.names, (source.label, row.number, row.error, row.record, nodes[row.consumer]), strict=True)
@@ -186,7 +232,7 @@ def _with_failed_rows(connection: sa.Connection, project: Project, table: Table)
         for source, row in failed_rows(connection, table.dataset.key)
         if row.consumer in nodes
     ]
-    return table.beside({name: pa.Table.from_pylist(rows, _FAILED_ROWS)}, {FAILED_ROWS_SUFFIX: f"FROM {quoted(name)}"})
+    return table.beside({FAILED_ROWS_SUFFIX: Selection(pa.Table.from_pylist(rows, _FAILED_ROWS), "*")})
 
 
 def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:

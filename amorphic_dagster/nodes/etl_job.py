@@ -8,10 +8,11 @@ from typing import Literal
 
 from amorphic_dagster.errors import SetupError, TerminalError
 from amorphic_dagster.formats.typed_rows import save_rows
+from amorphic_dagster.lake.access.jobs import missing_rights
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.commits import Commit
 from amorphic_dagster.lake.ledger.progress import Progress
-from amorphic_dagster.lake.query import run_query
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.glue_job import GlueJob
 from amorphic_dagster.nodes.job_briefing import briefing_for, spark_setup
@@ -33,6 +34,15 @@ def run(node: EtlJobNode, context: NodeContext) -> NodeResult:
     job, flow = project.jobs[node.resource], project.flow(context.run.workflow, node)
     if needs := [message for _, message in unmet_needs(project, job)]:
         raise SetupError("; ".join(needs))
+    session = Session(lake, job.run_as)
+    for _, why in missing_rights(project, job):
+        session.refuse(f"job {job.name}", why)
+    with session.acting():
+        return _run(node, context, session, job, flow)
+
+
+def _run(node: EtlJobNode, context: NodeContext, session: Session, job: Job, flow: Flow) -> NodeResult:
+    lake, project = context.lake, context.lake.project
     values = JobValues(context, job)
     arguments, settings, producer = values.arguments(node), settings_key(project, node), str(flow.producer)
 
@@ -48,7 +58,7 @@ def run(node: EtlJobNode, context: NodeContext) -> NodeResult:
         if context.run.full_refresh and not context.run.accept_missing_inputs:
             _refuse_missing_inputs(context, job, producer)
         if job.type == "sql":
-            return commit(_run_sql(context, job, flow, arguments, folder))
+            return commit(_run_sql(context, session, job, flow, arguments, folder))
         gather_libraries(project, job, folder)
         briefing = briefing_for(context, values, producer, arguments)
         if job.type == "glue":
@@ -65,7 +75,9 @@ def _refuse_missing_inputs(context: NodeContext, job: Job, producer: str) -> Non
     refuse_losing_output([version for version in read if version.retired in ("deleted", "expired")])
 
 
-def _run_sql(context: NodeContext, job: Job, flow: Flow, arguments: dict[str, str], folder: Path) -> Journal:
+def _run_sql(
+    context: NodeContext, session: Session, job: Job, flow: Flow, arguments: dict[str, str], folder: Path
+) -> Journal:
     def parameter(name: str) -> str:
         given = next((key for key in reversed(arguments) if key.lower() == name.lower()), None)
         return arguments[given] if given else context.properties.get(name)
@@ -74,7 +86,7 @@ def _run_sql(context: NodeContext, job: Job, flow: Flow, arguments: dict[str, st
         sql = context.lake.project.script(job).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise TerminalError(f"{job.script} is not UTF-8 text; save it as UTF-8") from None
-    with run_query(context.lake, sql, flow.reads, parameter) as answer:
+    with session.query(sql, parameter=parameter, among=flow.reads) as answer:
         rows = save_rows(answer.batches(), folder / "rows")
     reads = [Read(table.dataset.key, False, [version.id for version in table.versions]) for table in answer.tables]
     return Journal(reads, [Write(flow.writes[0].key, str(folder / "rows"), rows=rows)])

@@ -12,11 +12,11 @@ from amorphic_dagster.errors import AmorphicError, TerminalError, UsageError, co
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.checked_rows import as_text
 from amorphic_dagster.formats.row_rules import breaches
-from amorphic_dagster.lake.catalog.lineage import classified_origins
+from amorphic_dagster.lake.catalog.lineage import classified_origins, sources_of
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.schema import versions
-from amorphic_dagster.lake.query import mentioned, run_query
+from amorphic_dagster.lake.query import mentioned, query_dataset, run_query
 from amorphic_dagster.lake.tables import quoted, table_name
 from amorphic_dagster.planning.health import Health
 from amorphic_dagster.spec.dataset import Dataset
@@ -60,6 +60,11 @@ def datasets_read(project: Project, dataset: Dataset, *rules: TableRule) -> list
     return list({found.key: found for found in (*named, *below)}.values())
 
 
+def datasets_shown(project: Project, dataset: Dataset) -> list[Dataset]:
+    """Those whose values or files a dataset's checks may name."""
+    return [*datasets_read(project, dataset, *dataset.rules), *sources_of(project, dataset)]
+
+
 def rule_problems(lake: Lake) -> Iterator[Problem]:
     """For `check`: binds the SQL of each rule, which reads no row."""
     for dataset in lake.project.datasets.values():
@@ -84,7 +89,7 @@ def _row_faults(lake: Lake, dataset: Dataset, wanted: Collection[str]) -> dict[s
     reasons, is_classified = {}, bool(classified_origins(lake.project, dataset))
     sql = f"SELECT {', '.join(quoted(column.name) for column in columns)} FROM {table_name(dataset)}"
     try:
-        with run_query(lake, sql, [dataset]) as answer:
+        with query_dataset(lake, dataset, sql) as answer:
             for batch in answer.batches():
                 for column, raw in zip(columns, batch.columns, strict=True):
                     values = raw.cast(arrow_type(column.sql_type))
@@ -121,7 +126,7 @@ def _miscount(lake: Lake, dataset: Dataset, rule: TableRule) -> list[str]:
             totals = files.totals(connection, dataset.key)
         count, noun = (totals.rows, "row") if dataset.columns else (totals.files, "file")
     else:
-        with run_query(lake, f"SELECT count(*) FROM {table_name(dataset)}", [dataset]) as answer:
+        with query_dataset(lake, dataset, f"SELECT count(*) FROM {table_name(dataset)}") as answer:
             count, noun = answer.batches().read_all()[0][0].as_py(), "row"
     if rule.row_count and not rule.row_count.admits(count):
         return [f"The dataset has {counted(count, noun)}, and should have {rule.row_count}."]

@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.scripting.exchange import Briefing, Read
 from amorphic_dagster.scripting.increments import new_versions
@@ -22,6 +24,7 @@ class LakeInputs:
     def __init__(self, briefing: Briefing, lake: Lake | None = None) -> None:
         self._briefing = briefing
         self._lake = lake or Lake(load_project(Path(str(briefing.project))), briefing.storage, briefing.ledger)
+        self._session = Session(self._lake, self._lake.project.jobs[briefing.job].run_as)
         self._new_files: dict[str, set[str]] = {}
 
     @contextmanager
@@ -30,7 +33,7 @@ class LakeInputs:
 
         source = self._lake.project.dataset(dataset)
         only = self._only(source, new_only)
-        with stream_table(self._lake, source, only) as (rows, table):
+        with stream_table(self._lake, source, only, self._session.rights(source)) as (rows, table):
             yield rows, Read(source.key, only is not None, [version.id for version in table.versions])
 
     def files(self, dataset: str, new_only: bool) -> tuple[list[JobFile], Read]:
@@ -40,8 +43,11 @@ class LakeInputs:
 
     def versions(self, dataset: str, new_only: bool) -> tuple[list[Version], Read]:
         source = self._lake.project.dataset(dataset)
+        self._session.require_all_columns(source, "job.files")
         only = self._only(source, new_only)
-        versions = [version for version in self._lake.live(source) if only is None or version.id in only]
+        with self._lake.ledger.read() as connection:
+            live = self._session.seen(connection, files.live(connection, source.key))
+        versions = [version for version in live if only is None or version.id in only]
         return versions, Read(source.key, only is not None, [version.id for version in versions])
 
     def _only(self, source: Dataset, new_only: bool) -> set[str] | None:

@@ -49,12 +49,18 @@ class Rights:
         """Whether every file and column can be read."""
         return bool(self.level) and not self.hidden and self.file_tags is None
 
+    def covers(self, other: "Rights") -> bool:
+        """Whether all that the other can read can be read."""
+        files = self.file_tags is None or (other.file_tags is not None and other.file_tags <= self.file_tags)
+        return bool(self.level) and self.hidden <= other.hidden and files
+
     def columns(self, dataset: Dataset) -> list[str]:
         """The declared columns that can be read."""
         return [c.name for c in dataset.table_columns if self.level and c.name.lower() not in self.hidden]
 
 
 EVERYTHING = Rights(Level.owner)
+NO_GRANT = Rights(Level.none, reasons=("no grant",))
 
 
 class Policy:
@@ -95,7 +101,7 @@ class Policy:
             keys |= {group.key for group in self.groups_of(who)}
         grants = [grant for grant in self.grants(dataset) if grant.principal.key in keys]
         if not grants:
-            return Rights(Level.none, reasons=("no grant",))
+            return NO_GRANT
         partial = [grant.tag.label for grant in grants if grant.tag and not grant.tag.inherit_tags]
         rights = Rights(
             max(grant.level for grant in grants),
@@ -104,6 +110,11 @@ class Policy:
             tuple(dict.fromkeys(grant.reason for grant in grants)),
         )
         return self._through_view(who, dataset, rights) if dataset.is_view else rights
+
+    def domain_level(self, user: User, name: str) -> Level:
+        """What a user has on every dataset of a domain, those yet to be defined included."""
+        blank = Dataset.model_construct(name="", domain=name, file_type="others")
+        return self.rights(user, blank).level
 
     def restricted(self, dataset: Dataset) -> frozenset[str] | None:
         """The columns that are hidden from someone. None for a view in which they cannot be told from the rest."""

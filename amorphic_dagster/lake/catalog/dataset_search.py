@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 
 from amorphic_dagster.errors import UsageError, suggest
@@ -19,9 +20,10 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _UNSPACED_LETTER = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no space between words
 
 
-def search_datasets(project: Project, query: str) -> list[Dataset]:
+def search_datasets(project: Project, query: str, among: Iterable[Dataset] | None = None) -> list[Dataset]:
     """The best match first."""
-    datasets, tenants = list(project.datasets.values()), Tenants(project)
+    datasets, tenants = list(project.datasets.values() if among is None else among), Tenants(project)
+    places = {dataset.key: place for place, dataset in enumerate(datasets)}
     documents = [(place, *map(_spaced, _texts(dataset, tenants))) for place, dataset in enumerate(datasets)]
     scores: dict[int, float] = defaultdict(float)
     with closing(sqlite3.connect(":memory:")) as index:
@@ -33,8 +35,8 @@ def search_datasets(project: Project, query: str) -> list[Dataset]:
         def matching(term: Term) -> set[int]:
             if term == Term(None, "*", False):
                 return set(range(len(datasets)))
-            if not term.key and (named := project.datasets.get(term.text.lower())):
-                return {datasets.index(named)}
+            if not term.key and term.text.lower() in places:
+                return {places[term.text.lower()]}
             hits = _hits(index, term)
             for place, score in hits:
                 scores[place] += score

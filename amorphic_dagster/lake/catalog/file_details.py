@@ -1,29 +1,54 @@
 """One file: which one a user means, and where it came from."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import UsageError, listed, shown
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.catalog.history import iso_time
 from amorphic_dagster.lake.catalog.tags import tags_of
-from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import derivations, versions
 from amorphic_dagster.spec.dataset import Dataset
 
 
-def current_files(connection: sa.Connection, dataset: Dataset, *where: sa.ColumnElement[bool]) -> list[Version]:
+def listed_files(session: Session, dataset: Dataset, with_replaced: bool = False) -> list[Version]:
+    with session.lake.ledger.read() as connection:
+        found = session.seen(connection, files.history(connection, dataset.key))
+    return [v for v in found if with_replaced or (v.status, v.retired) != ("deleted", "replaced")]
+
+
+def file_record(session: Session, version: Version) -> dict[str, Any]:
+    return {
+        **{name: getattr(version, name) for name in ("name", "status", "rows", "error", "size")},
+        "sha256": version.sha256 or None,
+        **{name: getattr(version, name) for name in ("retired", "rows_set_aside", "scan", "source")},
+        "partition": version.partition_values,
+        "id": version.file_id,
+        "version": version.number,
+        "uploaded_at": datetime.fromtimestamp(version.uploaded_at, UTC).isoformat().replace("+00:00", "Z"),
+        "location": session.address(version),
+    }
+
+
+def current_files(
+    session: Session, connection: sa.Connection, dataset: Dataset, *where: sa.ColumnElement[bool]
+) -> list[Version]:
     """All that is neither deleted nor replaced, whatever its status."""
-    return files.select_versions(connection, versions.c.dataset == dataset.key, versions.c.retired.is_(None), *where)
+    found = files.select_versions(connection, versions.c.dataset == dataset.key, versions.c.retired.is_(None), *where)
+    return session.seen(connection, found)
 
 
-def find_file(connection: sa.Connection, dataset: Dataset, reference: str) -> Version:
+def find_file(session: Session, dataset: Dataset, reference: str) -> Version:
     """By its name, with or without its partition's folders, or by its id. A loaded file goes before a rejected one."""
     parts = reference.encode(errors="backslashreplace").decode().split("/")
     names = ["/".join(parts[start:]) for start in range(len(parts))]
-    near = current_files(connection, dataset, sa.or_(versions.c.name.in_(names), versions.c.file_id == names[0]))
+    is_near = sa.or_(versions.c.name.in_(names), versions.c.file_id == names[0])
+    with session.lake.ledger.read() as connection:
+        near = current_files(session, connection, dataset, is_near)
     found = [version for version in near if reference in (version.name, version.label, version.file_id)]
     found = [version for version in found if version.status == "completed"] or found
     if not found:
@@ -34,7 +59,7 @@ def find_file(connection: sa.Connection, dataset: Dataset, reference: str) -> Ve
     return found[-1]
 
 
-def file_summary(lake: Lake, dataset: Dataset, version: Version, tags: list[str]) -> dict[str, Any]:
+def file_summary(session: Session, dataset: Dataset, version: Version, tags: list[str]) -> dict[str, Any]:
     return {
         "dataset": dataset.ref,
         "name": version.name,
@@ -44,16 +69,16 @@ def file_summary(lake: Lake, dataset: Dataset, version: Version, tags: list[str]
         **{name: getattr(version, name) for name in ("status", "size", "rows", "source", "uploaded_by")},
         "uploaded_at": iso_time(version.uploaded_at),
         "tags": tags,
-        "location": lake.storage.address(version.location),
+        "location": session.address(version),
     }
 
 
-def describe_file(lake: Lake, dataset: Dataset, reference: str) -> dict[str, Any]:
-    with lake.ledger.read() as connection:
-        version = find_file(connection, dataset, reference)
+def describe_file(session: Session, dataset: Dataset, reference: str) -> dict[str, Any]:
+    version = find_file(session, dataset, reference)
+    with session.lake.ledger.read() as connection:
         inputs = sa.select(derivations.c.input_id).where(derivations.c.output_id == version.id)
-        made_from = files.select_versions(connection, versions.c.id.in_(inputs))
-        return file_summary(lake, dataset, version, tags_of(connection, version)) | {
+        made_from = session.seen(connection, files.select_versions(connection, versions.c.id.in_(inputs)))
+        return file_summary(session, dataset, version, tags_of(connection, version)) | {
             **{name: getattr(version, name) for name in ("error", "sha256", "scan", "rows_set_aside", "producer")},
             "made_from": [f"{source.dataset}/{source.label}" for source in made_from],
         }

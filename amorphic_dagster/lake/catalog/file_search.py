@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from amorphic_dagster.errors import UsageError, suggest
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.catalog.analysed import Contents, analysis_outputs
 from amorphic_dagster.lake.catalog.file_details import current_files, file_summary
 from amorphic_dagster.lake.catalog.search_syntax import Term, evaluate, keys_in
 from amorphic_dagster.lake.catalog.tags import tags_by_file
-from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.spec.analysis import result_keys
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import squash
-from amorphic_dagster.spec.project import Project
 
 KEYS = ("DatasetId", "FileName", "Tags", "Content", "Entities", "Labels")
 
@@ -25,28 +24,33 @@ def is_file_query(query: str) -> bool:
     return bool(set(map(squash, keys_in(query))) & set(map(squash, KEYS)))
 
 
-def search_files(lake: Lake, query: str, datasets: Iterable[Dataset]) -> list[dict[str, Any]]:
-    found = []
+def search_files(session: Session, query: str, datasets: Iterable[Dataset]) -> list[dict[str, Any]]:
+    lake, found = session.lake, []
     for dataset in datasets:
         with lake.ledger.read() as connection:
-            versions, tags = current_files(connection, dataset), tags_by_file(connection, dataset)
+            versions, tags = current_files(session, connection, dataset), tags_by_file(connection, dataset)
             contents = Contents(lake, dataset, analysis_outputs(connection, dataset))
-        found += _search_one(lake, query, dataset, versions, tags, contents)
+        found += _search_one(session, query, dataset, versions, tags, contents)
     return found
 
 
-def searched_by_default(project: Project, query: str) -> list[Dataset]:
+def searched_by_default(session: Session, query: str) -> list[Dataset]:
     """An analysed file is found itself, so its results are not, unless the query asks for datasets."""
-    results = {key for dataset in project.datasets.values() for key in result_keys(dataset)}
+    results = {key for dataset in session.project.datasets.values() for key in result_keys(dataset)}
     names_datasets = "datasetid" in map(squash, keys_in(query))
-    return [dataset for dataset in project.datasets.values() if names_datasets or dataset.key not in results]
+    return [dataset for dataset in session.datasets() if names_datasets or dataset.key not in results]
 
 
 def _search_one(
-    lake: Lake, query: str, dataset: Dataset, versions: list[Version], tags: dict[str, list[str]], contents: Contents
+    session: Session,
+    query: str,
+    dataset: Dataset,
+    versions: list[Version],
+    tags: dict[str, list[str]],
+    contents: Contents,
 ) -> list[dict[str, Any]]:
     ids = evaluate(query, [v.id for v in versions], lambda term: _matching(term, versions, tags, dataset, contents))
-    return [file_summary(lake, dataset, v, tags.get(v.file_id, [])) for v in versions if v.id in ids]
+    return [file_summary(session, dataset, v, tags.get(v.file_id, [])) for v in versions if v.id in ids]
 
 
 def _matching(

@@ -1,7 +1,7 @@
 """Who created and changed a dataset, and when."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -15,6 +15,9 @@ from amorphic_dagster.lake.ledger.schema import changes, commits, definitions, v
 from amorphic_dagster.lake.users import current_user
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
+
+# Leaves out, or masks, the versions that a reader may not know all about.
+Seen = Callable[[list[Version]], list[Version]]
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,15 @@ def last_write(connection: sa.Connection, dataset: Dataset) -> Event | None:
     return found[0] if found else None
 
 
-def events(connection: sa.Connection, dataset: Dataset, most: int) -> list[Event]:
+def events(connection: sa.Connection, dataset: Dataset, most: int, seen: Seen = list) -> list[Event]:
     """The latest changes to the definition and the files, newest first."""
-    both = [*_file_events(connection, dataset, most), *reversed(definition_events(connection, dataset))]
+    both = [*_file_events(connection, dataset, most, seen=seen), *reversed(definition_events(connection, dataset))]
     return sorted(both, key=lambda event: -event.at)[:most]
 
 
-def _file_events(connection: sa.Connection, dataset: Dataset, most: int, *where: sa.ColumnElement[bool]) -> list[Event]:
+def _file_events(
+    connection: sa.Connection, dataset: Dataset, most: int, *where: sa.ColumnElement[bool], seen: Seen = list
+) -> list[Event]:
     rows = connection.execute(
         sa.select(commits.c.at, commits.c.user, changes.c.kind, commits.c.run_id, versions)
         .join_from(changes, commits, commits.c.seq == changes.c.seq)
@@ -85,8 +90,9 @@ def _file_events(connection: sa.Connection, dataset: Dataset, most: int, *where:
         .order_by(changes.c.seq.desc(), versions.c.arrival.desc())
         .limit(most)
     )
-    labelled = ((row, Version(**dict(zip(versions.c.keys(), row[4:], strict=True))).label) for row in rows)
-    return [Event(row.at, row.user, row.kind, label, row.run_id) for row, label in labelled]
+    found = [(row, Version(**dict(zip(versions.c.keys(), row[4:], strict=True)))) for row in rows]
+    labels = {version.id: version.label for version in seen([version for _, version in found])}
+    return [Event(row.at, row.user, row.kind, labels[v.id], row.run_id) for row, v in found if v.id in labels]
 
 
 def _latest(connection: sa.Connection, key: str) -> sa.Row[Any] | None:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from rich.filesize import decimal as readable_size
 
+from amorphic_dagster.lake.access.policy import Policy
 from amorphic_dagster.lake.catalog.history import record_definitions
 from amorphic_dagster.lake.catalog.previews import has_rows
 from amorphic_dagster.lake.catalog.profiles import Profile, profile_of
@@ -37,6 +38,7 @@ def measure(lake: Lake, dataset: Dataset, profile: Profile | None = None) -> Met
     sizes = _stored_sizes(lake, dataset, kept)
     live = [version for version in kept if version.status == "completed"]
     size = sum(version.size for version in live)
+    policy = Policy(lake.project)
     return {
         "FileCount": len(live),
         "TotalFileSize": size,
@@ -46,9 +48,8 @@ def measure(lake: Lake, dataset: Dataset, profile: Profile | None = None) -> Met
         "CorruptedFiles": sum(sizes.get(version.location, version.size) != version.size for version in live),
         "InconsistentFiles": len({version.location for version in kept}) - len(sizes),
         "DependentViews": sum(name.startswith("view ") for name in lake.project.dependents(dataset)),
-        # Datasets carry no grants: whoever can open the lake can read them.
-        "AuthorizedGroups": 0,
-        "AuthorizedUsers": 0,
+        "AuthorizedGroups": sum(bool(policy.rights(group, dataset).level) for group in policy.groups),
+        "AuthorizedUsers": sum(bool(policy.rights(user, dataset).level) for user in policy.users),
         "Columns": len(profile.columns) if profile else 0,
         "Rows": rows,
         "DuplicateRows": duplicates,

@@ -14,11 +14,14 @@ import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN
+from amorphic_dagster.lake.access.policy import EVERYTHING, Rights
+from amorphic_dagster.lake.access.session import Session
 from amorphic_dagster.lake.catalog.history import iso_time
+from amorphic_dagster.lake.catalog.tags import files_tagged
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import versions
-from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.query import query_dataset
 from amorphic_dagster.lake.screening import is_withheld
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.tables import table_name
@@ -40,44 +43,48 @@ def has_rows(dataset: Dataset) -> bool:
     return bool(dataset.columns) or dataset.is_view
 
 
-def column_types(lake: Lake, dataset: Dataset) -> dict[str, str]:
+def column_types(lake: Lake, dataset: Dataset, rights: Rights = EVERYTHING) -> dict[str, str]:
     """Those of a standard view come from binding its SELECT, which reads no rows."""
     if dataset.is_stored:
-        return {column.name: column.type for column in dataset.table_columns}
-    with run_query(lake, f"FROM {table_name(dataset)}", [dataset]) as answer:
+        return {
+            column.name: column.type for column in dataset.table_columns if column.name.lower() not in rights.hidden
+        }
+    with query_dataset(lake, dataset, f"FROM {table_name(dataset)}", rights) as answer:
         return {name: str(kind).lower() for name, kind in zip(answer.names, answer.relation.types, strict=True)}
 
 
 def count_rows(lake: Lake, dataset: Dataset) -> object:
-    with run_query(lake, f"SELECT count(*) FROM {table_name(dataset)}", [dataset]) as answer:
+    with query_dataset(lake, dataset, f"SELECT count(*) FROM {table_name(dataset)}") as answer:
         return next(answer.rows())[0]
 
 
-def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS) -> Rows:
+def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS, rights: Rights = EVERYTHING) -> Rows:
     """Its first rows or, if it holds files and no rows, its first files."""
     if has_rows(dataset):
-        with run_query(lake, f"FROM {table_name(dataset)} LIMIT {most}", [dataset]) as answer:
+        with query_dataset(lake, dataset, f"FROM {table_name(dataset)} LIMIT {most}", rights) as answer:
             return Rows(answer.names, list(answer.rows()))
     with lake.ledger.read() as connection:
-        first = connection.execute(
-            versions.select()
-            .where(versions.c.dataset == dataset.key, versions.c.status == "completed")
-            .order_by(versions.c.arrival)
-            .limit(most)
-        )
+        live = versions.select().where(versions.c.dataset == dataset.key, versions.c.status == "completed")
+        if rights.file_tags is not None:
+            live = live.where(versions.c.file_id.in_(files_tagged(rights.file_tags)))
+        first = connection.execute(live.order_by(versions.c.arrival).limit(most))
         listed = [Version(**row) for row in first.mappings()]
     return Rows(["name", "size", "uploaded_at"], [(v.label, v.size, iso_time(v.uploaded_at)) for v in listed])
 
 
-def preview_file(lake: Lake, dataset: Dataset, version: Version, most: int = PREVIEW_ROWS) -> Rows | list[str] | None:
+def preview_file(
+    session: Session, dataset: Dataset, version: Version, most: int = PREVIEW_ROWS
+) -> Rows | list[str] | None:
     """Its first rows, or lines of text. None for a picture, a recording or anything else that has neither."""
     if is_withheld(version, dataset):
         raise BadFile(
             f"{version.label} is not shown, as the malware scan has not passed it; "
             "`amorphic download --quarantined` hands out such a file once it is rejected"
         )
+    lake = session.lake
     if version.table_location:
-        return _stored_rows(lake, dataset, version.table_location, most)
+        return _stored_rows(lake, dataset, version.table_location, most, session.rights(dataset))
+    session.require_all_columns(dataset, "preview")
     name = PurePosixPath(version.name.lower())
     kind: str = dataset.file_type
     if kind == "others":
@@ -96,11 +103,13 @@ def preview_file(lake: Lake, dataset: Dataset, version: Version, most: int = PRE
     return None
 
 
-def _stored_rows(lake: Lake, dataset: Dataset, location: str, most: int) -> Rows:
+def _stored_rows(lake: Lake, dataset: Dataset, location: str, most: int, rights: Rights) -> Rows:
     filesystem, path = lake.storage.resolve(location)
     declared = {column.name.lower(): column.name for column in dataset.table_columns}
     with storage_errors(f"read {location}"), pq.ParquetFile(path, filesystem=filesystem) as table:
         stored = [name for name in table.schema_arrow.names if name not in (FILE_COLUMN, ROW_COLUMN)]
+        if rights.hidden:  # by today's names: a column that has since been renamed is still there under its old one
+            stored = [name for name in stored if name in declared and name not in rights.hidden]
         rows = (tuple(row.values()) for batch in table.iter_batches(most, columns=stored) for row in batch.to_pylist())
         return Rows([declared.get(name, name) for name in stored], list(islice(rows, most)))
 

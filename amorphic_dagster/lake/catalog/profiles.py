@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from amorphic_dagster.errors import UsageError
+from amorphic_dagster.lake.access.policy import EVERYTHING, Rights
 from amorphic_dagster.lake.catalog.previews import column_types, has_rows
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.query import run_query
+from amorphic_dagster.lake.query import query_dataset
 from amorphic_dagster.lake.tables import quoted, table_name
 from amorphic_dagster.spec.dataset import Dataset
 
@@ -29,16 +30,16 @@ class Profile:
     columns: list[ColumnProfile]
 
 
-def profile_of(lake: Lake, dataset: Dataset) -> Profile:
+def profile_of(lake: Lake, dataset: Dataset, rights: Rights = EVERYTHING) -> Profile:
     if not has_rows(dataset):
         raise UsageError(f"{dataset.ref} has no `columns`, so it has no rows to profile; `metrics` counts its files")
-    types = column_types(lake, dataset)
+    types = column_types(lake, dataset, rights)
     names = list(map(quoted, types))
     # Digests take 16 bytes for each distinct row, however wide. The text of a row tells null from 'NULL'.
     distinct = f"count(DISTINCT md5_number(row({', '.join(names)})::VARCHAR))"
     each = ", ".join(f"count({name}), min({name}), max({name})" for name in names)
     sql = f"SELECT count(*), {distinct}, {each} FROM {table_name(dataset)}"
-    with run_query(lake, sql, [dataset]) as answer:
+    with query_dataset(lake, dataset, sql, rights) as answer:
         values: tuple[Any, ...] = next(answer.rows())
         own = answer.tables[-1].versions if dataset.is_stored else []
     rows, different = values[:2]

@@ -1,7 +1,7 @@
 """Tags on files. They belong to the file, so a corrected version keeps them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
@@ -27,6 +27,16 @@ def tags_by_file(connection: sa.Connection, dataset: Dataset) -> dict[str, list[
     for row in connection.execute(sa.select(file_tags).where(file_tags.c.file_id.in_(file_ids))):
         found[row.file_id].append(row.tag)
     return {file_id: sorted(tags) for file_id, tags in found.items()}
+
+
+def files_tagged(tags: Collection[str]) -> sa.Select[tuple[str]]:
+    """The ids of the files that have any of these tags, which are in lower case."""
+    return sa.select(file_tags.c.file_id).where(sa.func.lower(file_tags.c.tag).in_(tags))
+
+
+def tagged_files(connection: sa.Connection, dataset: Dataset, tags: Collection[str]) -> set[str]:
+    own = sa.select(versions.c.file_id).where(versions.c.dataset == dataset.key)
+    return set(connection.scalars(own.where(versions.c.file_id.in_(files_tagged(tags)))))
 
 
 def tag_counts(connection: sa.Connection, dataset: Dataset) -> dict[str, int]:

@@ -1,0 +1,118 @@
+"""Each role against each command."""
+
+import shutil
+
+import pytest
+
+from amorphic_dagster_tests.access.company import ROWS, SALARY, SECRET, SHARED, company
+from amorphic_dagster_tests.workspace import Workspace
+
+OWNERS = {"olga", "fay"}  # by name, and by a tag with full access
+EDITORS = OWNERS | {"ed"}
+WHOLE = EDITORS | {"rita"}
+READERS = WHOLE | {"quinn"}  # by a tag that hides columns
+EVERYONE = READERS | {"nick"}
+COMMANDS = [
+    (READERS, ["query", "from hr.staff"]),
+    (READERS, ["query", "from hr.staff", "--as-of", "2999-01-01"]),
+    (READERS, ["files", "hr.staff", "--json", "--all"]),
+    (READERS, ["describe", "hr.staff"]),
+    (READERS, ["describe", "hr.staff", "a.csv"]),
+    (READERS, ["changes", "hr.staff"]),
+    (READERS, ["search", "*", "--dataset", "hr.staff", "--json"]),
+    (READERS, ["preview", "hr.staff"]),
+    (READERS, ["preview", "hr.staff", "a.csv"]),
+    (READERS, ["profile", "hr.staff"]),
+    (READERS, ["trash", "hr.staff"]),
+    (READERS, ["tag", "hr.staff", "a.csv"]),
+    (READERS, ["access", "show", "hr.staff"]),
+    (WHOLE, ["download", "hr.staff", "{root}/out"]),
+    (WHOLE, ["download", "hr.staff", "{root}/out", "--rejected"]),
+    (WHOLE, ["metrics", "hr.staff"]),
+    (WHOLE, ["quality", "hr.staff"]),
+    (WHOLE, ["model", "invocations", "hr.staff", "a.csv"]),
+    (WHOLE, ["ai", "results", "hr.staff", "a.csv"]),
+    (EDITORS, ["upload", "hr.staff", "{root}/incoming/a.csv"]),
+    (EDITORS, ["process", "hr.staff"]),
+    (EDITORS, ["tag", "hr.staff", "a.csv", "Type:Pay"]),
+    (EDITORS, ["restore", "hr.staff", "old.csv"]),
+    (EDITORS, ["rebuild", "hr.staff"]),
+    (EDITORS, ["repair", "hr.staff"]),
+    ({"olga", "ed"}, ["plan", "count"]),
+    ({"ed"}, ["clone", "hr.staff", "drafts.staff"]),
+    (OWNERS, ["tag", "hr.staff", "a.csv", "dept:qa"]),
+    (OWNERS, ["access", "show", "hr.staff", "--user", "olga"]),
+    (OWNERS, ["audit", "hr.staff"]),
+    (OWNERS, ["delete", "hr.staff", "a.csv", "--yes"]),
+    (OWNERS, ["trash", "hr.staff", "--empty", "--yes"]),
+    (OWNERS, ["truncate", "hr.staff", "--yes"]),
+    (OWNERS, ["delete-dataset", "hr.staff", "--force", "--yes"]),
+    (set(), ["sweep", "--yes"]),
+]
+# Allowing these starts Dagster or a service.
+REFUSED_TO_READERS = [
+    ["run", "count"],
+    ["trial", "count", "count"],
+    ["schedule", "enable", "nightly"],
+    ["schedule", "disable", "nightly"],
+    ["model", "apply", "m", "hr.staff", "a.csv"],
+    ["ai", "entities", "hr.staff", "a.csv"],
+    ["ai", "extract", "hr.staff", "a.csv"],
+]
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    project = company(Workspace(tmp_path_factory.mktemp("roles") / "project"))
+    project.define("domains", "drafts", access={"editor": "ed"})
+    project.dataset("hr.size", {"n": "integer"}, update="reload", access=SHARED)
+    project.sql_job("count", "select count(*) n from hr.staff", reads=["hr.staff"], writes=["hr.size"])
+    project.define("schedules", "nightly", run="count", expression="rate(1 day)")
+    project.upload("hr.staff", "a.csv", ROWS)
+    project.upload("hr.staff", "old.csv", ROWS)
+    project("delete", "hr.staff", "old.csv", "--yes")
+    return project
+
+
+@pytest.mark.parametrize(("allowed", "command"), COMMANDS, ids=[" ".join(command) for _, command in COMMANDS])
+def test_each_role_may_do_what_its_level_allows(loaded, tmp_path, allowed, command):
+    for user in sorted(EVERYONE):
+        project = Workspace(shutil.copytree(loaded.root, tmp_path / user))
+        done = project(*(word.format(root=project.root) for word in command), "--as", user, code=None)
+        assert done.code == (0 if user in allowed else 2), f"{user}: {done.text}"
+        if user not in WHOLE:
+            assert not [word for word in (SECRET, SALARY) if word in done.text]
+        if user not in allowed:
+            assert (done.out, (project.root / "out").exists()) == ("", False)
+            last = project("audit", "--json", "--limit", 1).json[0]
+            assert (last["user"], last["refused"]) == (user, True)
+
+
+@pytest.mark.parametrize("command", REFUSED_TO_READERS, ids=" ".join)
+def test_a_reader_starts_nothing(loaded, command):
+    assert "is refused for rita" in loaded(*command, "--as", "rita", code=2).err
+
+
+def test_listings_leave_out_what_a_user_cannot_see(loaded):
+    def listed(user, *command):
+        return [item.get("dataset") or item["name"] for item in loaded(*command, "--json", "--as", user).json]
+
+    assert listed("quinn", "datasets") == listed("quinn", "search", "*") == ["hr.staff"]
+    assert (listed("rita", "search", "salary"), listed("quinn", "search", "salary")) == (["hr.staff"], [])
+    for command in (["datasets"], ["domains"], ["search", "*"], ["search", "--files", "*"], ["quality"], ["audit"]):
+        assert listed("nick", *command) == []
+
+
+def test_a_dataset_that_is_not_shared_looks_like_one_that_does_not_exist(loaded):
+    for command in (["files", "{}"], ["query", "from {}"]):
+        real, other = (
+            loaded(command[0], command[1].format(name), "--as", "quinn", code=2).err.replace(name[3:], "")
+            for name in ("hr.size", "hr.sizz")
+        )
+        assert real == other
+
+
+def test_an_unknown_user_gets_nothing(loaded, project):
+    assert "did you mean 'rita'" in loaded("query", "from hr.staff", "--as", "rite", code=2).err
+    assert loaded("query", "from hr.staff", "--as", "", code=2).out == ""
+    assert "not a user" in project("query", "select 1", "--as", "rita", code=2).err

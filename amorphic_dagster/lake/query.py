@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import cast
 
 import duckdb
 import pyarrow as pa
@@ -157,8 +158,9 @@ def _answer(
         parameters_of(lake.project.view_sql(view))
     with ExitStack() as closing:
         try:
-            engine = Catalog(lake.project, closing, {table.dataset.key: table for table in tables}).engine(own)
-            with interrupted_by_signals(engine):
+            catalog = Catalog(lake.project, closing, {table.dataset.key: table for table in tables})
+            engine = catalog.engine(own)
+            with interrupted_by_signals(cast(duckdb.DuckDBPyConnection, catalog)):
                 yield Answer(engine.sql(sql, params=parameters or None), tables)
         except (duckdb.PermissionException, duckdb.CatalogException, duckdb.BinderException) as error:
             raise _explained(error) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
@@ -24,7 +24,7 @@ class _SealedView:
 
     engine: duckdb.DuckDBPyConnection
     select: str
-    closing: ExitStack
+    catalog: "Catalog"
 
     def __arrow_c_schema__(self) -> Any:
         return self._reader(f"{self.select} LIMIT 0").schema.__arrow_c_schema__()
@@ -33,10 +33,7 @@ class _SealedView:
         return self._reader(self.select).__arrow_c_stream__()
 
     def _reader(self, select: str) -> Any:
-        cursor = self.engine.cursor()
-        self.closing.callback(cursor.close)
-        self.closing.callback(cursor.interrupt)
-        return cursor.sql(select).to_arrow_reader(BATCH_ROWS)
+        return self.catalog.kept(self.engine.cursor()).sql(select).to_arrow_reader(BATCH_ROWS)
 
 
 @dataclass
@@ -44,9 +41,18 @@ class Catalog:
     project: Project
     closing: ExitStack
     whole: Mapping[str, Table]  # by key, each view after its sources
+    _connections: list[duckdb.DuckDBPyConnection] = field(default_factory=list)
+
+    def kept(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+        self._connections.append(connection)
+        return self.closing.enter_context(connection)
+
+    def interrupt(self) -> None:
+        for connection in list(self._connections):
+            connection.interrupt()
 
     def engine(self, tables: list[Table], *settings: str) -> duckdb.DuckDBPyConnection:
-        engine = self.closing.enter_context(confined_engine(*settings))
+        engine = self.kept(confined_engine(*settings))
         readable = {table.dataset.key for table in tables if table.rights.is_whole}
         for table in tables:
             dataset = table.dataset
@@ -65,7 +71,7 @@ class Catalog:
         tables = [table for key, table in self.whole.items() if key in below]
         engine, name = self.engine(tables, "SET GLOBAL arrow_lossless_conversion = true"), table_name(view.dataset)
         columns = [column for column in engine.sql(f"FROM {name}").columns if column.lower() not in view.rights.hidden]
-        return _SealedView(engine, f"SELECT {', '.join(map(quoted, columns))} FROM {name}", self.closing)
+        return _SealedView(engine, f"SELECT {', '.join(map(quoted, columns))} FROM {name}", self)
 
 
 def with_sources(project: Project, dataset: Dataset) -> list[Dataset]:

@@ -21,13 +21,14 @@ _ENGINE_FUNCTIONS = re.compile(
     re.VERBOSE,
 )
 _SHOWN = ("tables", "all", "schemas", "select", "from", "with", "(")
-_NAME_PART = re.compile(r"[\w. \"]+")
+_WRITTEN_OUT = re.compile(r"""('[\w."]+'|\w+( \. \w+)*) """)
 
 
 @dataclass(frozen=True)
 class _Token:
     text: str  # in lower case, and a name without its quotes
     is_string: bool
+    is_keyword: bool = False
 
 
 def refuse_reaching_outside(sql: str) -> None:
@@ -36,24 +37,19 @@ def refuse_reaching_outside(sql: str) -> None:
         before = tokens[place - 1].text if place else ""
         after = [other.text for other in tokens[place + 1 : place + 3]]
         is_call = after[:1] == ["("] and not token.is_string
-        may_be_table = not token.is_string or before in (
-            "from",
-            "join",
-            "table",
-            "describe",
-            "summarize",
-            ",",
-            ".",
-            "(",
-        )
-        if may_be_table and (found := _ENGINE_TABLES.search(token.text)):
+        is_value = token.is_string and before in ("=", "<>", "!=", "like", "ilike")
+        if not is_value and (found := _ENGINE_TABLES.search(token.text)):
             raise _outside(found[0])
         if is_call and _ENGINE_FUNCTIONS.fullmatch(token.text):
             raise _outside(f"{token.text}()")
         if is_call and token.text in ("query_table", "histogram", "histogram_values"):
             _refuse_computed_table(token.text, tokens[place + 2 :])
-        if token.text == "show" and before in ("", "(") and after and after[0] not in _SHOWN and after[1:] != ["."]:
+        if token.is_keyword and token.text == "show" and before not in ("as", ".") and _names_a_setting(after):
             raise _outside(f"SHOW {after[0]}")
+
+
+def _names_a_setting(after_show: list[str]) -> bool:
+    return bool(after_show) and after_show[0] not in _SHOWN and after_show[1:] != ["."]
 
 
 def _outside(what: str) -> UsageError:
@@ -62,16 +58,15 @@ def _outside(what: str) -> UsageError:
 
 def _refuse_computed_table(function: str, rest: list[_Token]) -> None:
     """A name that is worked out as the query runs cannot be checked."""
-    depth, is_plain = 0, True
+    depth, argument = 0, ""
     for token in rest:
         if depth == 0 and token.text in (",", ")"):
             is_aggregate = function == "histogram" and token.text == ")"
-            if not is_plain and not is_aggregate:
+            if not is_aggregate and not _WRITTEN_OUT.fullmatch(argument):
                 raise UsageError(f"the first argument of {function}() must be a name that is written out")
             return
         depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
-        is_plain = is_plain and bool(_NAME_PART.fullmatch(token.text.strip("'")))
-        is_plain = is_plain and token.text not in ("case", "collate")
+        argument += f"{token.text} "
 
 
 def _tokens(sql: str) -> Iterator[_Token]:
@@ -81,4 +76,4 @@ def _tokens(sql: str) -> Iterator[_Token]:
         if kind == duckdb.token_type.string_const:
             yield _Token(text, True)
         elif kind != duckdb.token_type.comment:
-            yield _Token(text.strip('"'), False)
+            yield _Token(text.strip('"'), False, kind == duckdb.token_type.keyword)

@@ -217,7 +217,7 @@ def delete_dataset(
         keys = [*defined, *sorted(undefined)]
         live = sum(deleting.holdings(session.lake, key).live for key in keys)
         confirm(f"Delete {listed(keys, 50)}, with {counted(live, 'file')} and all trash, for good?", yes)
-        for view in drop_tables(lake, keys, force):
+        for view in drop_tables(session.lake, keys, force):
             warn(f"The view {view} in the warehouse depended on it, and no longer works.")
         for key in keys:
             deleting.forget_dataset(session.lake, key, Author())

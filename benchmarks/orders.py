@@ -73,9 +73,9 @@ class CsvFiles:
     def amorphic(self, name: str = "amorphic") -> Side:
         return Side(name, [*AMORPHIC, "upload", "shop.orders", self.folder], lake_digest, self.digest, write_project)
 
-    def dlt(self) -> Side:
-        command = [sys.executable, "-P", Path(__file__).with_name("dlt_csv.py"), self.folder, json.dumps(TYPES)]
-        return Side("dlt", command, lambda folder: parquet_digest(folder / "out"), self.digest)
+    def dlt(self, name: str = "dlt", reader: str = "own") -> Side:
+        command = [sys.executable, "-P", Path(__file__).with_name("dlt_csv.py"), self.folder, json.dumps(TYPES), reader]
+        return Side(name, command, lambda folder: parquet_digest(folder / "out"), self.digest)
 
     def floor(self) -> Side:
         command = [sys.executable, "-c", _FLOOR, self.folder / "*.csv", json.dumps(TYPES)]

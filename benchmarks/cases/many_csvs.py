@@ -10,4 +10,4 @@ TARGETS = [Ratio("amorphic", "dlt", 0.5)]
 
 def sides(data: Path, scale: float) -> list[Side]:
     files = CsvFiles.write(data, max(1, round(2000 * scale)), 50)
-    return [files.amorphic(), files.dlt(), files.floor()]
+    return [files.amorphic(), files.dlt(), files.dlt("dlt, fed by pyarrow", "pyarrow"), files.floor()]

@@ -10,4 +10,4 @@ TARGETS = [Ratio("amorphic", "dlt", 0.85), Ratio("amorphic", "DuckDB, unchecked"
 
 def sides(data: Path, scale: float) -> list[Side]:
     files = CsvFiles.write(data, 1, round(2_000_000 * scale))
-    return [files.amorphic(), files.dlt(), files.floor()]
+    return [files.amorphic(), files.dlt(), files.dlt("dlt, fed by pyarrow", "pyarrow"), files.floor()]

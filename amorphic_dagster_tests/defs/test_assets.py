@@ -13,9 +13,7 @@ TABLE = {"id": "integer"}
 def project(project):
     project.dataset("d.raw", TABLE, keywords=["two words"])
     project.dataset("d.total", TABLE)
-    project.dataset(
-        "d.parts", {"id": "integer", "country": "varchar"}, partition_keys=["country"], classifications=["PII"]
-    )
+    project.dataset("d.parts", {"id": "integer", "country": "varchar"}, partition_keys=["country"])
     project.dataset("d.pdfs", file_type="pdf")
     project.dataset("d.text", file_type="txt")
     project.sql_job(

@@ -24,7 +24,7 @@ def test_a_reload_waits_for_its_marker(project, instance):
 
 
 def test_uploads_become_materializations_partitions_and_checks(project, instance):
-    project.dataset("d.t", {"id": "integer", "country": "varchar"}, partition_keys=["country"], classifications=["PII"])
+    project.dataset("d.t", {"id": "integer", "country": "varchar"}, partition_keys=["country"])
     project.upload("d.t", "a.csv", "id,country\n1,DE\n2,FR\n3,\n")
     project.upload("d.t", "bad.csv", "id,country\nx,DE\n", code=1)
     daemon = Daemon(project, instance)
@@ -34,7 +34,7 @@ def test_uploads_become_materializations_partitions_and_checks(project, instance
         == instance.get_dynamic_partitions("d__t")
         == ["(null)", "DE", "FR"]
     )
-    assert "preview" not in materializations[0].metadata
+    assert "preview" in materializations[0].metadata
     assert (check.passed, "bad.csv" in check.description) == (False, True)
     assert not daemon.tick("lake_commits").asset_events
     project.upload("d.t", "bad.csv", "id,country\n4,DE\n")

@@ -12,10 +12,10 @@ TABLE = {"id": "integer"}
 def log_in(monkeypatch):
     def as_user(name):
         monkeypatch.setenv("LOGNAME", name)
-        users.current_user.cache_clear()
+        users._login.cache_clear()
 
     yield as_user
-    users.current_user.cache_clear()
+    users._login.cache_clear()
 
 
 def describe(project, *arguments):

@@ -45,6 +45,15 @@ def test_a_reload_may_bring_other_columns(site):
     assert site.rows() == [(7, "x")]
 
 
+@only("duckdb", "postgres")
+def test_earlier_files_are_published_under_wider_columns(site):
+    site.define(COLUMNS)
+    site.upload("a.csv", "id,name\n1,a\n")
+    site.define({"day": "date", "Name": "varchar", "id": "decimal(20,2)"})
+    site.project("publish")
+    assert site.sql(f"select * from {site.table}") == [(None, "a", 1)]
+
+
 def test_the_latest_record_wins_and_keys_are_compared_exactly(site):
     keyed = {"update": "latest_record", "record_keys": ["Key", "n"], "latest_record_indicator": "seen"}
     site.define({"Key": "varchar", "n": "integer", "seen": "integer"}, file_type="json", **keyed)

@@ -48,7 +48,7 @@ def test_every_type_goes_out_and_is_exported_unchanged(site, monkeypatch):
     kinds = [kind for kind in VALUES if (site.kind, kind) != ("mariadb", "timetz")]
     rows = [[n, *(VALUES[kind][n] if n < len(VALUES[kind]) else None for kind in kinds)] for n in range(8)]
     columns = {f"C{place}": kind for place, kind in enumerate(["integer", *kinds])}
-    site.define(columns, file_type="json", null_values=[])
+    site.define(columns, file_type="json", sort_keys=["C0"] if site.kind == "postgres" else [])
     site.upload("a.json", json.dumps([dict(zip(columns, row, strict=True)) for row in rows], default=str))
 
     def declared(found):

@@ -1,15 +1,16 @@
 """A table's rows on their way out, stopped at the first value that the warehouse would refuse or change."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import TerminalError, TransientError
-from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, arrow_type
+from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, arrow_type, stored_schema
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
 from amorphic_dagster.lake.tables import Table, quoted
@@ -36,29 +37,42 @@ def schema_of(dataset: Dataset) -> pa.Schema:
     return pa.schema([(column.name, arrow_type(column.sql_type)) for column in dataset.table_columns])
 
 
-@contextmanager
-def lake_rows(lake: Lake, table: Table, kind: Kind, order: Sequence[str]) -> Iterator[Iterator[pa.RecordBatch]]:
+def lake_rows(lake: Lake, table: Table, kind: Kind, order: Sequence[str]) -> Generator[pa.RecordBatch, None, None]:
     """`table` has its rows numbered."""
-    dataset, schema = table.dataset, schema_of(table.dataset)
-    columns = ", ".join(
-        f"{quoted(column.name)}{'::VARCHAR' if column.type == 'timetz' else ''}" for column in dataset.table_columns
-    )
-    query = f"SELECT {columns}, {FILE_COLUMN}, {ROW_COLUMN} FROM ({table.select})"
-    query += f" ORDER BY {', '.join(map(quoted, order))}" if order else ""
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        try:
-            for numbered in engine.sql(query).to_arrow_reader(min(BATCH_CELLS // len(schema), 100_000)):
+    schema = schema_of(table.dataset)
+    size = min(BATCH_CELLS // len(schema), 100_000)
+    batches = _queried(lake, table, order, size) if order or table.dataset.record_keys else _stored(lake, table, size)
+    try:
+        with closing(batches):
+            for numbered in batches:
                 batch = numbered.select(range(len(schema))).rename_columns(schema.names).cast(schema)
                 _refuse_unfit(table, kind, batch, numbered)
                 yield batch
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise TransientError(f"its files cannot be read: {error}; see `amorphic repair`") from None
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        raise TransientError(f"its files cannot be read: {error}; see `amorphic repair`") from None
 
+
+def _stored(lake: Lake, table: Table, size: int) -> Generator[pa.RecordBatch, None, None]:
+    """One batch at a time. A scanner would read on into memory while the warehouse is busy."""
+    schema = stored_schema(table.dataset.table_columns)
+    for version in (version for version in table.versions if version.rows):
+        filesystem, path = lake.storage.resolve(str(version.table_location))
+        with pq.ParquetFile(path, filesystem=filesystem, pre_buffer=False) as file:
+            for batch in file.iter_batches(size, use_threads=False):
+                held = dict(zip(batch.schema.names, batch.columns, strict=True))  # a column may have been added since
+                columns = [held[f.name] if f.name in held else pa.nulls(len(batch), f.type) for f in schema]
+                yield pa.record_batch(columns, names=schema.names)
+
+
+def _queried(lake: Lake, table: Table, order: Sequence[str], size: int) -> Generator[pa.RecordBatch, None, None]:
+    columns = ", ".join(
+        f"{quoted(column.name)}{'::VARCHAR' if column.type == 'timetz' else ''}"
+        for column in table.dataset.table_columns
+    )
     with lake.scratch() as spill, offline_engine(spill) as engine:
-        for name, source in table.sources.items():
-            engine.register(name, source)
-        yield batches()
+        rows = table.relation(engine)
+        rows = rows.order(", ".join(map(quoted, order))) if order else rows
+        yield from rows.project(f"{columns}, {FILE_COLUMN}, {ROW_COLUMN}").to_arrow_reader(size)
 
 
 def _unfit(kind: Kind, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:

@@ -1,7 +1,7 @@
 """Makes a warehouse table equal to its dataset, by the least work that is sure to be right."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -120,7 +120,7 @@ def _carry_out(lake: Lake, session: Session, plan: _Plan, lease: Lease) -> None:
     position = replace(position, layout="") if to_arrange else position
     order = () if session.sorts_by_itself else dataset.sort_keys
     with (
-        lake_rows(lake, plan.table, session.place.kind, order) as batches,
+        closing(lake_rows(lake, plan.table, session.place.kind, order)) as batches,
         session.rewriting(dataset, found, lake.id) if plan.action == "rewrite" else nullcontext() as empty,
         nullcontext() if empty else session.transaction(),
     ):

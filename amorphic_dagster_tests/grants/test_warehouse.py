@@ -1,6 +1,8 @@
 """Published grants hold for real users of real servers."""
 
+import sqlite3
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
@@ -105,7 +107,8 @@ def test_grants_follow_the_policy_and_leave_those_of_others(project, server):
     (project.root / f"datasets/{ref}.yaml").unlink()
     project("access", "publish")
     assert [bool(server.ask(name, everything)) for name in NAMES] == [False, False, False, True]
-    log = project("access", "audit", "--json").out
+    with closing(sqlite3.connect(project.root / "lake/ledger.db")) as ledger:
+        log = str(ledger.execute("select * from audit").fetchall())
     assert f"revoke SELECT on {ref} from nick" in log and "s3cret" not in log
 
 

@@ -34,6 +34,11 @@ app(sys.argv[2:])
 """
 
 
+@pytest.fixture(params=["laptop", "glue", pytest.param("glue_iceberg", marks=pytest.mark.slow)])
+def table(request):
+    return request.getfixturevalue(request.param)
+
+
 def kill_at_each_step(table, steps):
     project = table.project
     table.define(COLUMNS, update="reload")

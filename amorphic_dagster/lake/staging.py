@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,6 +39,7 @@ Fetch = Callable[[Path], object]  # copies a file's bytes to that path
 GROUP_FILES = 250
 GROUP_BYTES = 4 * 2**20
 GROUP_SECONDS = 1.0
+_WRITERS = 2
 
 
 @dataclass(frozen=True)
@@ -240,10 +242,19 @@ class Stager:
         done = {version.id: Staged(version) for version in screened.values() if is_stopped(version)}
         small = {v.id: (v, path) for path, v in screened.items() if v.id not in done and v.size < SMALL_FILE}
         if self.dataset.columns and len(small) > 1:
-            checkers = {version_id: self._checker(*file) for version_id, file in small.items()}
-            for version_id, rows in checked_together(checkers):
-                done[version_id] = self._tabulate(small[version_id][0], checkers[version_id], scratch, rows)[0]
+            done |= self._check_together(small, scratch)
         return done | {v.id: self._check(v, path, scratch) for path, v in screened.items() if v.id not in done}
+
+    def _check_together(self, small: dict[str, tuple[Version, Path]], scratch: Path) -> dict[str, Staged]:
+        """Those of the files that are surely good. What is left to do for each is mostly Arrow's and the disk's."""
+        checkers = {version_id: self._checker(*file) for version_id, file in small.items()}
+        good = dict(checked_together(checkers))
+
+        def tabulate(version_id: str) -> Staged:
+            return self._tabulate(small[version_id][0], checkers[version_id], scratch, good[version_id])[0]
+
+        with ThreadPoolExecutor(_WRITERS) as threads:
+            return dict(zip(good, threads.map(tabulate, good), strict=True))
 
     def _checker(self, version: Version, path: Path, may_lack: Collection[str] = ()) -> RowChecker:
         given = version.partition_values
@@ -266,7 +277,7 @@ class Stager:
         self, version: Version, checker: RowChecker, scratch: Path, checked: CheckedBatch | None = None
     ) -> tuple[Staged, TableSummary | None]:
         """`checked` is all of the file's rows, if they have been checked already."""
-        path, set_aside = scratch.with_name("table"), scratch.with_name("set aside")
+        path, set_aside = scratch.with_name(f"{version.id} table"), scratch.with_name(f"{version.id} set aside")
         try:
             with storage_errors("write a scratch file"):
                 if checked:

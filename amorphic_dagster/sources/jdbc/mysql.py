@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ class MySql(Database):
         rows = self._about(
             relation, f"{sql} FROM information_schema.columns WHERE {_OF_TABLE} ORDER BY ordinal_position"
         )
-        return [_column(*row) for row in rows]
+        return list(starmap(_column, rows))
 
     def selected(self, column: SourceColumn, as_text: bool) -> Selected:
         name = self.quoted(column.name)

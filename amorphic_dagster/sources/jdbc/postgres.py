@@ -95,7 +95,7 @@ class Postgres(Database):
     def columns(self, relation: Relation) -> list[SourceColumn]:
         """A result gives the type that a domain stands on."""
         with self.execute(f"SELECT * FROM {self.sql_of(relation)} LIMIT 0") as result:
-            described: Any = result.cursor.pgresult  # type: ignore[attr-defined]
+            described: Any = result.cursor.pgresult
             names = list(result.keys())
             types = [f"format_type({described.ftype(at)}, {described.fmod(at)})" for at in range(len(names))]
         return list(map(self.column, names, self.execute(f"SELECT {', '.join(types)}").one()))
@@ -136,7 +136,7 @@ class Postgres(Database):
         from psycopg.conninfo import make_conninfo
 
         _, given = self.connection.dialect.create_connect_args(self.connection.engine.url)
-        address = make_conninfo(**{key: value for key, value in given.items() if isinstance(value, str | int)})
+        address = make_conninfo(**{key: str(value) for key, value in given.items() if isinstance(value, str | int)})
         try:
             with dbapi.connect(address) as self._reader:
                 with self._reader.cursor() as cursor:

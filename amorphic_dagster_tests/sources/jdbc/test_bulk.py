@@ -1,5 +1,6 @@
 """Bulk tasks, and the schedules that run them."""
 
+import duckdb
 import pytest
 
 ODD_COLUMNS = ["Order ID", "order_id", 'a"b`c', "50%s :x", "select", "2nd", "名前", "_hidden", "${env:HOME}"]
@@ -82,3 +83,7 @@ def test_a_cdc_schedule_syncs_the_warehouse_tables(project, shop, sqlite):
     assert "is a bulk task" in project("check", code=2).out
     project.define("schedules", "often", run="shop", job_type="JDBC CDC")
     assert project.run("often")["nodes"] == {"shop": "success", "sync_to_s3": "success"}
+    sqlite("delete from orders where id = 1", "update orders set version = 2")
+    project.run("often")
+    with duckdb.connect(project.root / "lake/warehouse.duckdb", read_only=True) as warehouse:
+        assert warehouse.sql("select id, version from shop.orders").fetchall() == [(2, 2)]

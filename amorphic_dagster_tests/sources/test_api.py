@@ -17,6 +17,7 @@ from amorphic_dagster.sources.api.client import Client
 from amorphic_dagster.sources.api.increments import Increment
 from amorphic_dagster.sources.api.paging import Pager
 from amorphic_dagster.sources.secrets import Secrets
+from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.datasources.api import ApiSource
 from amorphic_dagster_tests.sources.feed_servers import SECRET, Api, leaks, self_signed
 
@@ -89,6 +90,17 @@ def test_numbers_keep_every_digit_and_nested_values_their_shape(project, serve):
     project.run("a")
     expected = [(9007199254740995, "12345678901234567890.10", '[1.10,{"a":"é"}]'), (None, None, None)]
     assert project.rows("select * from s.t order by id nulls last") == expected
+
+
+def test_a_record_pushed_onto_the_next_page_loads_once_by_its_key(project, serve):
+    server = serve(lambda r: ROWS[max(int(r.query["offset"]) - 1, 0) :][:4] if int(r.query["offset"]) < 8 else [])
+    project.dataset("s.t", {"id": "integer"}, update="reload")
+    keys = {"pagination": {"type": "offset"}, "primary_key": "id"}
+    project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
+    project.run("a")
+    assert project.column("select id from s.t order by 1") == ALL
+    server.answer = lambda _: ROWS * 2
+    assert "does not identify" in project("run", "a", code=1).text
 
 
 def test_a_reply_can_be_kept_as_a_file(project, serve):
@@ -275,7 +287,7 @@ def test_a_cursor_moves_with_its_rows_and_misses_no_tie(project, serve):
     rows = [at(1, 1), at(2, 30), at(3, 50)]
     server = serve(lambda r: [row for row in rows if row["at"] > r.query.get("since", "")])
     project.dataset("s.t", {"id": "integer", "at": "timestamptz"})
-    keys = {"cursor": "at", "cursor_param": "since", "lookback": 10}
+    keys = {"cursor": "at", "cursor_param": "since", "lookback": "10 seconds"}
     project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
     project.run("a")
     rows += [at(4, 50), at(5, 45), at("six", 59)]
@@ -286,14 +298,30 @@ def test_a_cursor_moves_with_its_rows_and_misses_no_tie(project, serve):
     assert server.requests[1].query == {"since": "2020-01-01T00:00:30Z"}
 
 
+def test_a_changed_record_is_not_appended_unasked_and_an_unloaded_field_is_no_change(project, serve):
+    rows = [{"id": 1, "n": 1}, {"id": 2, "n": 2}]
+    server = serve(lambda _: [row | {"served": len(server.requests)} for row in rows])
+    project.dataset("s.t", {"id": "integer", "n": "integer"}, extra_columns="ignore")
+    keys = {"type": "api", "url": server.url, "target": "s.t", "cursor": "n"}
+    project.define("datasources", "a", **keys)
+    project.run("a")
+    rows[0] = {"id": 1, "n": 3}
+    project.define("datasources", "a", primary_key="id", **keys)
+    assert "id = 1 has changed" in project("run", "a", code=1).text
+    project.define("datasources", "a", primary_key="id", write_mode="append", **keys)
+    project.run("a")
+    assert project.rows("select * from s.t order by n") == [(1, 1), (2, 2), (1, 3)]
+
+
 @given(st.lists(st.lists(st.tuples(st.integers(-3, 2), st.integers(0, 1)), max_size=5), max_size=6), st.integers(0, 2))
 def test_rows_within_the_lookback_load_once_however_the_server_reads_since(runs, slack):
     """With a `slack` of 0 the server excludes `since`, with 1 it includes it, and with 2 it gives older rows too."""
-    held, loaded, position = [], [], None
+    source = ApiSource(name="a", type="api", url="http://127.0.0.1", cursor="n", lookback=3)
+    target, held, loaded, position = Dataset(name="t", domain="s", file_type="json"), [], [], None
     for arrivals in runs:
         top = max((int(row["n"]) for row in held), default=8)
         held += [{"n": str(top + step), "v": str(value)} for step, value in arrivals]
-        increment = Increment("n", (), 3, position, io.StringIO())
+        increment = Increment(source, target, position, io.StringIO())
         sent = [row for row in held if increment.since is None or int(row["n"]) + slack > int(increment.since)]
         loaded += filter(increment.is_new, sent)
         position = increment.position()

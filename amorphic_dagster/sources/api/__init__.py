@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from amorphic_dagster.errors import counted, listed, shown
+from amorphic_dagster.sources.api.changes import refusing_changes
 from amorphic_dagster.sources.api.client import Client
 from amorphic_dagster.sources.api.increments import Increment
 from amorphic_dagster.sources.api.paging import Pager
@@ -34,11 +35,11 @@ def test(source: ApiSource, project: Project, secrets: Secrets) -> str:
 def fetch(source: ApiSource, session: Session) -> None:
     with closing(Client(source, session.project.root, session.secrets, session.warn)) as client:
         body = source.body and sorted(source.body.items())
-        with session.load([client.public_url, body, source.records, source.cursor, source.primary_key]) as load:
+        with session.load([client.public_url, body, source.records, source.cursor]) as load:
             if source.format == "file":
                 _add_reply(source, client, load)
             elif source.cursor:
-                _add_increment(source, source.cursor, client, load)
+                _add_increment(source, client, load)
             else:
                 load.add_records(_texts(source, _records(source, client, None), session))
 
@@ -52,13 +53,15 @@ def _add_reply(source: ApiSource, client: Client, load: Load) -> None:
     load.add_file(name, lambda copy: copy.write_bytes(reply.content), label(client.url))
 
 
-def _add_increment(source: ApiSource, cursor: str, client: Client, load: Load) -> None:
-    # Where a record's latest row wins, a repeat does no harm, and a change within one tick of the cursor would.
-    keys = () if load.target.update == "latest_record" else source.primary_key
+def _add_increment(source: ApiSource, client: Client, load: Load) -> None:
     with (load.folder / "cursor values").open("w+") as notes:
-        increment = Increment(cursor, keys, source.lookback, load.position, notes)
-        records = _records(source, client, increment.since or source.cursor_start)
-        load.add_records(_texts(source, filter(increment.is_new, records), load.session))
+        increment = Increment(source, load.target, load.position, notes)
+        new: Iterator[Record] = filter(
+            increment.is_new, _records(source, client, increment.since or source.cursor_start)
+        )
+        if source.refuses_changes_in(load.target):
+            new = refusing_changes(new, source, load)
+        load.add_records(_texts(source, new, load.session))
         load.position = increment.position()
 
 
@@ -67,15 +70,16 @@ def _records(source: ApiSource, client: Client, since: str | None) -> Iterator[R
     seen: set[tuple[str, ...]] = set()
     paths = (*source.primary_key, *filter(None, [source.cursor]))
     for page in Pager(client, source, since):
-        for record in page:
-            if source.primary_key:
-                key = tuple(as_text(at(record, path)) for path in paths)
-                if missing := [path for path in source.primary_key if at(record, path) in (ABSENT, None)]:
-                    raise BadReply(f"a record has no value at `primary_key: {missing[0]}`")
-                if key in seen:
-                    continue
-                seen.add(key)
-            yield record
+        if not source.primary_key:
+            yield from page
+            continue
+        if any(at(record, path) in (ABSENT, None) for record in page for path in source.primary_key):
+            raise BadReply("a record has no value at `primary_key`")
+        by_key = {tuple(as_text(at(record, path)) for path in paths): record for record in page}
+        if len(by_key) < len(page):
+            raise BadReply("two records of one page have the same `primary_key`, so it does not identify a record")
+        yield from (record for key, record in by_key.items() if key not in seen)
+        seen.update(by_key)
 
 
 def _texts(source: ApiSource, records: Iterable[Record], session: Session) -> Iterator[str]:

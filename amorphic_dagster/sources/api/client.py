@@ -92,8 +92,9 @@ class Client:
     def _send(self, method: str, url: str, body: Any) -> Answer:
         headers = {"Accept": "application/json" if self._source.format == "json" else "*/*"}
         if not self._is_own(url):
-            if body is not None:
-                raise TerminalError(f"the API leads to {label(url)}, another server, which is not sent the `body`")
+            if body is not None or self._hiding.is_secret(urlsplit(url).path):
+                what = "a secret in the path" if body is None else "the `body`"
+                raise TerminalError(f"the API leads to {label(url)}, another server, which is not sent {what}")
             if origin(url) not in self._strangers:
                 self._strangers.add(origin(url))
                 self._warn(f"The API leads to {label(url)}, another server, which is asked without credentials.")

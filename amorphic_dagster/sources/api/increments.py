@@ -11,11 +11,18 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Any, TextIO
 
-from amorphic_dagster.errors import shown
+from amorphic_dagster.errors import UsageError, shown
+from amorphic_dagster.formats.headers import loosely
 from amorphic_dagster.sources.api.replies import BadReply, Record, as_text, at
+from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.spec.datasources.api import ApiSource
+from amorphic_dagster.spec.datasources.jdbc import Lookback
 
+# Covers the hour that local clocks repeat in autumn.
+TIME_LOOKBACK_SECONDS = 3600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -34,11 +41,23 @@ def _fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]
 
 
+def _known_by(source: ApiSource, target: Dataset) -> dict[str, list[str]]:
+    """What tells records apart. A field that is not loaded does not, as it may change with every request."""
+    # Where a record's latest row wins, a repeat does no harm, and a change within one tick of the cursor would.
+    key = () if target.update == "latest_record" else source.primary_key
+    names = (*(column.name for column in target.table_columns), *target.header_names.values())
+    return {"paths": [*(key or source.fields.values())], "names": [*map(loosely, names)]}
+
+
 class Increment:
-    def __init__(self, field: str, keys: tuple[str, ...], lookback: float, position: str | None, notes: TextIO) -> None:
+    def __init__(self, source: ApiSource, target: Dataset, position: str | None, notes: TextIO) -> None:
         """`notes` is a scratch file, which keeps memory to the size of the window."""
-        self._field, self._keys, self._lookback, self._notes = field, keys, Decimal(str(lookback)), notes
-        saved = json.loads(position) if position else {"since": None, "seen": []}
+        self._field, self._notes = str(source.cursor), notes
+        self._lookback = Lookback.parse(source.lookback) if source.lookback else None
+        saved: dict[str, Any] = json.loads(position) if position else {"since": None, "seen": []}
+        # Fingerprints compare only if they are made in one way, whatever becomes of the definitions.
+        self._known_by = saved["known_by"] if saved["seen"] else _known_by(source, target)
+        self._is_loaded = lru_cache(10_000)(lambda key: loosely(key) in self._known_by["names"])
         self.since: str | None = saved["since"]
         self._floor = None if self.since is None else _rank(self.since)[0]
         self._before = Counter({(value, mark): times for value, mark, times in saved["seen"]})
@@ -55,7 +74,8 @@ class Increment:
             raise BadReply(f"a record has {what} at `cursor: {self._field}`") from None
         if self._floor is not None and rank[0] <= self._floor:
             return False
-        entry = value, _fingerprint([as_text(at(record, key)) for key in self._keys] or record)
+        at_paths = [as_text(at(record, path)) for path in self._known_by["paths"]]
+        entry = value, _fingerprint(at_paths or {k: v for k, v in record.items() if self._is_loaded(k)} or record)
         if self._again[entry] < self._before[entry]:
             self._again[entry] += 1
             return False
@@ -69,12 +89,21 @@ class Increment:
             top, is_time = self._highest
             if is_time:  # Rows change while the pages are read, and one dated in the future must not hide the rest.
                 top = min(top - Decimal(time.time() - self._started), Decimal(self._started))
+            top -= self._window(is_time)
             for entry in self._entries():
-                if (rank := _rank(entry[0])[0]) >= top - self._lookback:
+                if (rank := _rank(entry[0])[0]) >= top:
                     seen[entry] += 1
                 elif floor is None or rank > floor:
                     since, floor = entry[0], rank
-        return json.dumps({"since": since, "seen": [[*entry, times] for entry, times in sorted(seen.items())]})
+        entries = [[*entry, times] for entry, times in sorted(seen.items())]
+        return json.dumps({"since": since, "seen": entries, "known_by": self._known_by})
+
+    def _window(self, is_time: bool) -> int:
+        if is_time:
+            return int(self._lookback.time.total_seconds()) if self._lookback else TIME_LOOKBACK_SECONDS
+        if self._lookback and self._lookback.unit:
+            raise UsageError(f"`lookback`: {shown(self._field)} is a number, so give a number in its own unit")
+        return self._lookback.amount if self._lookback else 0
 
     def _entries(self) -> Iterator[tuple[str, str]]:
         yield from self._before.elements()

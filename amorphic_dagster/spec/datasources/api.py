@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.datasources.api_auth import Auth
 from amorphic_dagster.spec.datasources.api_paging import Pagination
 from amorphic_dagster.spec.datasources.base import Datasource
+from amorphic_dagster.spec.datasources.jdbc import Lookback
 from amorphic_dagster.spec.model import Texts, choice
 from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.write_rules import Reading
@@ -50,7 +51,7 @@ class ApiSource(Datasource):
     cursor_param: str | None = None
     cursor_in: Literal["query", "body"] = "query"
     cursor_start: str | None = None
-    lookback: float = Field(default=0, ge=0)
+    lookback: Annotated[str, AfterValidator(lambda text: Lookback.parse(text) and text)] | None = None
 
     def reading(self, target: Dataset) -> Reading:
         return Reading.NEW if self.cursor else Reading.ALL
@@ -73,6 +74,10 @@ class ApiSource(Datasource):
     def target_findings(self, project: "Project", target: Dataset) -> Iterator[Finding]:
         if self.format == "json":
             yield from record_target_findings(target)
+
+    def refuses_changes_in(self, target: Dataset) -> bool:
+        """Whether a record that changed would stand beside its earlier state, with nobody having asked for that."""
+        return bool(self.cursor and self.primary_key) and target.update == "append" and self.write_mode != "append"
 
 
 TYPES: dict[str, type[Datasource]] = {"api": ApiSource, "ext_api": ApiSource}

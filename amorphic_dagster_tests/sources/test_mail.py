@@ -164,6 +164,12 @@ def test_an_imitation_is_not_an_allowed_sender(sender):
     assert not senders.is_allowed(found, ["bo@partner.example", "@partner.example"])
 
 
+@pytest.mark.parametrize(("encoding", "is_read"), [(b"BASE64 ", True), (b"base64 (x)", True), (b"base65", False)])
+def test_encoded_text_never_passes_for_the_content(encoding, is_read):
+    (found,) = messages.attachments(messages.parse(mail(("a.csv", 1)).replace(b"base64", encoding)))
+    assert (found.content == b"id\n1\n") == is_read != found.is_damaged
+
+
 def test_attachments_get_plain_names_and_decoration_is_left_out():
     message = EmailMessage()
     message.set_content('<img src="cid:logo">', subtype="html")

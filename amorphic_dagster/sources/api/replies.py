@@ -48,13 +48,16 @@ def as_text(value: Any) -> str:
 
 
 def body_of(reply: Reply) -> Any:
+    is_lines = any(word in reply.content_type for word in ("ndjson", "jsonl"))
+    if not reply.content and not is_lines:
+        raise BadReply("the reply is empty, which is not the same as an empty list of records")
     try:
         text = reply.content.decode("utf-8-sig")
-        if any(word in reply.content_type for word in ("ndjson", "jsonl")):
+        if is_lines:
             return [record for record, _, _ in JsonRecords(io.StringIO(text))] if text.strip() else []
         return DECODER.decode(text)
     except (ValueError, RecursionError, BadFile) as error:
-        why = error if isinstance(error, BadFile) else f"its type is {shown(reply.content_type)}"
+        why = f"{error}; its type is {shown(reply.content_type)}"
         raise BadReply(f"the reply is not JSON in UTF-8 ({why}); to store it as it is, set `format: file`") from None
 
 

@@ -13,6 +13,7 @@ from pathlib import PurePosixPath
 
 LONGEST_NAME = 200
 _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature")
+_ENCODINGS = ("7bit", "8bit", "binary", "base64", "quoted-printable", "x-uuencode", "uuencode")
 _DAMAGE = ("InvalidBase64LengthDefect", "InvalidBase64CharactersDefect", "CloseBoundaryNotFoundDefect")
 
 
@@ -40,6 +41,10 @@ def attachments(message: EmailMessage) -> list[Attachment]:
     found: list[Attachment] = []
     taken: set[str] = set()
     for part, is_cut_off in _file_parts(message):
+        # `email` hands back the encoded text as the content if this header has so much as a space after its word.
+        encoding = re.sub(r"\(.*\)|[\s;]", "", str(part.get("Content-Transfer-Encoding", ""))).lower() or "7bit"
+        del part["Content-Transfer-Encoding"]
+        part["Content-Transfer-Encoding"] = encoding
         content = part.get_payload(decode=True)
         name = PurePosixPath(_name(part))
         unique, number = name.name, 1
@@ -47,9 +52,8 @@ def attachments(message: EmailMessage) -> list[Attachment]:
             number += 1
             unique = f"{name.stem} ({number}){name.suffix}"
         taken.add(unique)
-        found.append(
-            Attachment(unique, content if isinstance(content, bytes) else b"", is_cut_off or _is_damaged(part))
-        )
+        is_damaged = is_cut_off or _is_damaged(part) or encoding not in _ENCODINGS
+        found.append(Attachment(unique, content if isinstance(content, bytes) else b"", is_damaged))
     return found
 
 

@@ -20,7 +20,7 @@ TIMEOUT_SECONDS = (15, 120)
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
 
 # These write whole URLs and signatures into their messages.
-for _name in ("urllib3.connectionpool", "urllib3.connection", "requests_oauthlib", "oauthlib"):
+for _name in ("urllib3.connectionpool", "urllib3.connection", "oauthlib"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
 Signer = Callable[[requests.PreparedRequest], requests.PreparedRequest]

@@ -8,6 +8,7 @@ from pathlib import Path
 from imapclient import IMAPClient, exceptions
 
 from amorphic_dagster.errors import SetupError, TransientError, shown, suggest
+from amorphic_dagster.services.mail.trust import trusting
 from amorphic_dagster.sources.secrets import Secrets
 from amorphic_dagster.spec.datasources.email import EmailSource
 
@@ -24,7 +25,7 @@ class ImapFolder:
     def opened(self) -> Iterator["ImapFolder"]:
         source = self._source
         with self._errors():
-            trust = self._trust()
+            trust = trusting(self._root, source.ca_file)
             is_tls = source.imap_security == "tls"
             self._server = IMAPClient(
                 self._host, source.imap_port, ssl=is_tls, ssl_context=trust, timeout=TIMEOUT_SECONDS
@@ -86,13 +87,6 @@ class ImapFolder:
             raise SetupError(f"{self._name} has no folder {shown(wanted)}; {suggest(wanted, folders)}") from None
         self._size = state[b"EXISTS"]
         return state[b"UIDVALIDITY"]
-
-    def _trust(self) -> ssl.SSLContext:
-        ca_file = self._source.ca_file and self._root / self._source.ca_file
-        try:
-            return ssl.create_default_context(cafile=ca_file or None)
-        except OSError as error:
-            raise SetupError(f"`ca_file` {ca_file} cannot be read as PEM certificates: {error.strerror}") from None
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

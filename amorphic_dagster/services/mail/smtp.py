@@ -13,6 +13,7 @@ from pathlib import Path
 from amorphic_dagster.errors import SetupError, TerminalError, TransientError, listed
 from amorphic_dagster.services.mail import PartlySent
 from amorphic_dagster.services.mail.messages import envelope
+from amorphic_dagster.services.mail.trust import trusting
 from amorphic_dagster.spec.mail_settings import TLS_PORT, Email
 from amorphic_dagster.spec.templates import fill
 
@@ -47,7 +48,9 @@ class Smtp:
         # Left to itself, smtplib would ask DNS for this machine's name, which can take many seconds.
         where = self.settings.host, self.settings.smtp_port, socket.gethostname()
         if self._security == "tls":
-            return smtplib.SMTP_SSL(*where, timeout=TIMEOUT_SECONDS, context=self._trust())
+            return smtplib.SMTP_SSL(
+                *where, timeout=TIMEOUT_SECONDS, context=trusting(self.project_root, self.settings.ca_file)
+            )
         return smtplib.SMTP(*where, timeout=TIMEOUT_SECONDS)
 
     def _secure_and_log_in(self, server: smtplib.SMTP) -> None:
@@ -61,16 +64,9 @@ class Smtp:
                 "or `security: none` for a relay that needs no login"
             )
         if is_required or (self._security is None and is_offered and (settings.username or settings.ca_file)):
-            server.starttls(context=self._trust())
+            server.starttls(context=trusting(self.project_root, self.settings.ca_file))
         if settings.username and settings.password:
             server.login(settings.username, fill(settings.password.get_secret_value()))
-
-    def _trust(self) -> ssl.SSLContext:
-        ca_file = self.settings.ca_file and self.project_root / self.settings.ca_file
-        try:
-            return ssl.create_default_context(cafile=ca_file or None)
-        except OSError as error:
-            raise SetupError(f"`ca_file` {ca_file} cannot be read as PEM certificates: {error.strerror}") from None
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -1,4 +1,7 @@
+import io
+
 import dagster as dg
+import openpyxl
 import pytest
 
 from amorphic_dagster import build_definitions
@@ -49,3 +52,15 @@ def test_a_rejection_says_where_and_why_and_not_what(project, kind, content, sai
     told = project.upload("d.t", f"a.{kind}", content, code=1).text + str(project.files("d.t"))
     assert said in told
     assert "HUSH" not in told
+
+
+def test_a_number_that_a_reason_repeats_is_left_out_too(project):
+    project.dataset("d.t", {"card": "bigint"}, classifications=["PCI"])
+    assert "(hidden) may mean (hidden); set" in project.upload("d.t", "a.csv", 'card\n"77,123"\n', code=1).err
+    project.dataset("d.x", {"card": "bigint"}, file_type="xlsx", classifications=["PCI"])
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in (["card"], [4111111111111110]):
+        book.active.append(row)
+    book.save(content)
+    told = project.upload("d.x", "a.xlsx", content.getvalue(), code=1).err
+    assert ("Excel keeps" in told, "4111" in told) == (True, False)

@@ -11,6 +11,8 @@ from amorphic_dagster.spec.project import Project
 HIDDEN = "(hidden)"
 # As `errors.shown` writes a value. An apostrophe inside a word opens none.
 _QUOTED = re.compile(r"""(?<!\w)b?('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")""")
+# The reasons that give a number without quotes.
+_UNQUOTED = re.compile(r"(?<=may mean )[^;]+|(?<= holds ).+?(?=, (which is no valid value|and Excel keeps))")
 
 
 def sensitive_columns(project: Project, dataset: Dataset) -> frozenset[str] | None:
@@ -35,12 +37,12 @@ def without_values(project: Project, dataset: Dataset, message: str) -> str:
     """A rejection with its rows, columns and reasons. Every value goes, as in a bad file one may be in any column."""
     if not classified_origins(project, dataset):
         return message
-    declared = {column.name.lower() for column in dataset.table_columns}
+    harmless = {".", ",", *(column.name.lower() for column in dataset.table_columns)}
 
     def hide(found: re.Match[str]) -> str:
-        return found[0] if found[1][1:-1].lower() in declared else HIDDEN
+        return found[0] if found[1][1:-1].lower() in harmless else HIDDEN
 
-    return _QUOTED.sub(hide, message)
+    return _UNQUOTED.sub(HIDDEN, _QUOTED.sub(hide, message))
 
 
 def without_partition_values(project: Project, text: str) -> str:

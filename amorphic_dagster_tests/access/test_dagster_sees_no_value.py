@@ -59,8 +59,8 @@ def test_a_number_that_a_reason_repeats_is_left_out_too(project):
     assert "(hidden) may mean (hidden); set" in project.upload("d.t", "a.csv", 'card\n"77,123"\n', code=1).err
     project.dataset("d.x", {"card": "bigint"}, file_type="xlsx", classifications=["PCI"])
     book, content = openpyxl.Workbook(), io.BytesIO()
-    for row in (["card"], [4111111111111110]):
+    for row in (["card"], [4.111e18]):
         book.active.append(row)
     book.save(content)
     told = project.upload("d.x", "a.xlsx", content.getvalue(), code=1).err
-    assert ("Excel keeps" in told, "4111" in told) == (True, False)
+    assert ("Excel keeps" in told, "111" in told) == (True, False)

@@ -1,7 +1,7 @@
 """Keeps what services answered, so that nothing is paid for twice."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,17 +17,22 @@ from amorphic_dagster.lake.storage import storage_errors
 class KeptResult:
     key: str
     sha256: str  # of the file that it is about
-    location: str
+    location: str | None
+    value: str | None = None  # a small result itself, as JSON, in place of a location
 
 
 def find_results(connection: sa.Connection, keys: Iterable[str]) -> dict[str, KeptResult]:
-    chunks = (
-        connection.execute(
-            sa.select(results.c.key, results.c.sha256, results.c.location).where(results.c.key.in_(chunk))
-        )
-        for chunk in in_chunks(keys)
-    )
-    return {row["key"]: KeptResult(**row) for rows in chunks for row in rows.mappings()}
+    return {row["key"]: KeptResult(**row) for row in _rows(connection, keys, *results.c)}
+
+
+def kept_keys(connection: sa.Connection, keys: Iterable[str]) -> set[str]:
+    """Those that have a result, without reading any."""
+    return {row["key"] for row in _rows(connection, keys, results.c.key)}
+
+
+def _rows(connection: sa.Connection, keys: Iterable[str], *columns: sa.ColumnElement[Any]) -> Iterator[sa.RowMapping]:
+    for chunk in in_chunks(keys):
+        yield from connection.execute(sa.select(*columns).where(results.c.key.in_(chunk))).mappings()
 
 
 def record_results(connection: sa.Connection, kept: Iterable[KeptResult]) -> None:
@@ -45,3 +50,7 @@ def store_json(lake: Lake, folder: str, value: Any) -> str:
 
 def load_json(lake: Lake, location: str) -> Any:
     return json.loads(lake.storage.read(location))
+
+
+def load_result(lake: Lake, kept: KeptResult) -> Any:
+    return load_json(lake, kept.location) if kept.location else json.loads(str(kept.value))

@@ -14,7 +14,7 @@ from amorphic_dagster.formats.checked_rows import RowChecker
 from amorphic_dagster.formats.table_file import write_table
 from amorphic_dagster.formats.typed_rows import SavedRows, save_rows
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.results import find_results
+from amorphic_dagster.lake.results import kept_keys
 from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.document_reading import DocumentReader
 from amorphic_dagster.nodes.estimates import Estimate
@@ -70,7 +70,7 @@ def unpaid(node: ModelNode, context: NodeContext, task: FileTask, files: list[Ve
     """One of each content whose result is not kept."""
     by_key = {task.key(node, version): version for version in files}
     with context.lake.ledger.read() as connection:
-        kept = find_results(connection, by_key)
+        kept = kept_keys(connection, by_key)
     return [version for key, version in by_key.items() if key not in kept]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from amorphic_dagster.lake.ledger import leases, schema
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
-from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
+from amorphic_dagster.lake.results import KeptResult, find_results, load_result, record_results, store_json
 from amorphic_dagster.nodes.file_selection import names_of
 from amorphic_dagster.nodes.file_tasks import FileCall
 from amorphic_dagster.nodes.ml_model_inference import Inference, model_task, output_of
@@ -85,7 +86,7 @@ def apply_model(
         with lake.commit(Author()) as commit:
             record_results(commit.connection, [kept])
             Progress(commit.connection, _by_command(name), dataset.key).forget([version.id])
-    return _completed(key, load_json(lake, kept.location))
+    return _completed(key, load_result(lake, kept))
 
 
 def invocations_of(lake: Lake, version: Version) -> list[Invocation]:
@@ -97,8 +98,12 @@ def invocations_of(lake: Lake, version: Version) -> list[Invocation]:
         kept = connection.execute(sa.select(results).where(results.c.sha256 == version.sha256)).all()
         unfinished = work.c.consumer.in_(models), work.c.version_id == version.id, work.c.state.in_(("failed", "retry"))
         failed = connection.execute(sa.select(work).where(*unfinished).order_by(work.c.consumer)).all()
-    loaded = ((row.key, load_json(lake, row.location)) for row in kept if row.location)
-    completed = [_completed(key, result) for key, result in loaded if "output_base64" in result]
+    loaded = ((row.key, load_result(lake, KeptResult(**row._mapping))) for row in kept)
+    completed = [
+        _completed(key, cast(Inference, value))
+        for key, value in loaded
+        if isinstance(value, dict) and "output_base64" in value
+    ]
     completed.sort(key=lambda invocation: invocation.at or 0)
     return completed + [Invocation(models[row.consumer], "failed", error=row.error) for row in failed]
 

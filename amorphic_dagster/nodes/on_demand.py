@@ -12,7 +12,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
+from amorphic_dagster.lake.results import KeptResult, find_results, load_result, record_results, store_json
 from amorphic_dagster.nodes.bda import extraction_task
 from amorphic_dagster.nodes.comprehend import nothing_found
 from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, once_for
@@ -51,7 +51,7 @@ def asked_before(lake: Lake, version: Version) -> dict[str, Any]:
     titles = {_title_key(version, title): title for title in _TITLES}
     with lake.ledger.read() as connection:
         kept = find_results(connection, titles)
-    return {title: load_json(lake, kept[key].location)["shown"] for key, title in titles.items() if key in kept}
+    return {title: load_result(lake, kept[key])["shown"] for key, title in titles.items() if key in kept}
 
 
 def _title_key(version: Version, title: str) -> str:
@@ -120,7 +120,7 @@ class OnDemand:
         with leases.hold(lake.ledger, f"{node.type}:{version.dataset}", lambda: self.on_line(waiting)):
             with lake.ledger.read() as connection:
                 if kept := find_results(connection, [key]).get(key):
-                    return load_json(lake, kept.location)
+                    return load_result(lake, kept)
             once = once_for(KeptCalls(lake), node, task.engine, version)
             with lake.local_copy(version.location) as path:
                 result = task.call(FileCall(path, key, Cancellation(), once, version=version))

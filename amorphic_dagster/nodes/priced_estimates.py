@@ -6,7 +6,7 @@ from pathlib import Path
 
 from amorphic_dagster.errors import BadFile
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.results import find_results
+from amorphic_dagster.lake.results import kept_keys
 from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.estimates import Estimate
 from amorphic_dagster.nodes.file_tasks import result_key
@@ -29,7 +29,7 @@ def priced_estimate(
     engine = chosen_backend(project, node.type).open(project).engine
     unpaid = {result_key(node, engine, version, *depends_on): version for version in files}
     with lake.ledger.read() as connection:
-        kept = find_results(connection, unpaid)
+        kept = kept_keys(connection, unpaid)
     amounts: dict[str, float] = {}
     billed: dict[str, float] = {}
     calls = len(unpaid) - len(kept)

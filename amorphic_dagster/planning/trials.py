@@ -15,7 +15,7 @@ from amorphic_dagster.lake.kept_calls import KeptCalls
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress
-from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
+from amorphic_dagster.lake.results import KeptResult, find_results, load_result, record_results, store_json
 from amorphic_dagster.nodes.attempts import module_of
 from amorphic_dagster.nodes.context import NodeContext, Run
 from amorphic_dagster.nodes.execution import context_at
@@ -152,7 +152,7 @@ def _result(
     with lake.ledger.read() as connection:
         found = find_results(connection, [key])
     if found:
-        return load_json(lake, found[key].location)
+        return load_result(lake, found[key])
     with lake.local_copy(version.location) as path:
         result = task.call(
             FileCall(path, key, cancellation, once_for(kept, node, task.engine, version), version=version)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr
 
 from amorphic_dagster.spec.catalog_settings import CatalogSettings
+from amorphic_dagster.spec.cluster_settings import ClusterSettings
 from amorphic_dagster.spec.job_settings import JobSettings
 from amorphic_dagster.spec.llm_settings import LlmSettings
 from amorphic_dagster.spec.local_models import LocalModels
@@ -40,7 +41,7 @@ class Services(Model):
         return getattr(self, service) or self.default
 
 
-class Settings(JobSettings, ScannerSettings, LlmSettings, WarehouseSettings, CatalogSettings):
+class Settings(JobSettings, ScannerSettings, LlmSettings, WarehouseSettings, CatalogSettings, ClusterSettings):
     TEMPLATED = (
         *JobSettings.TEMPLATED,
         *LlmSettings.TEMPLATED,

@@ -124,17 +124,17 @@ class Session:
         """Asks, and keeps nothing. A question that `failed_before` and is refused again says nothing of the server."""
         request = self.request(question)
         while True:
-            text = without_thinking(self._finished_reply(request, cancellation, failed_before), request.text)
+            text = without_thinking(self.finished_reply(request, cancellation, failed_before), request.text)
             try:
                 return _checked(text, question)
             except ValueError as error:
                 if request.repair:
                     raise BadReply(f"the model's reply was unusable, also when asked again: {error}") from None
-                self._count("repairs")
+                self.count("repairs")
                 complaint = f"That reply cannot be used: {error}. Give the whole reply again, corrected."
                 request = replace(request, repair=(text or "(empty)", complaint))
 
-    def _finished_reply(self, request: Request, cancellation: Cancellation, failed_before: bool) -> str:
+    def finished_reply(self, request: Request, cancellation: Cancellation, failed_before: bool) -> str:
         self._pacer.enter()
         try:
             reply = self._persist(request, cancellation)
@@ -151,7 +151,7 @@ class Session:
         finally:
             self._pacer.leave()
         if reply.stop == "guardrail":
-            self._count("guardrail_hits")
+            self.count("guardrail_hits")
             raise GuardrailHit("a guardrail or content filter stopped the reply")
         if reply.stop == "length":
             limit = f"{request.max_tokens:,} tokens, or the model's context"
@@ -172,7 +172,7 @@ class Session:
             try:
                 return self._try(request, cancellation)
             except Throttled as error:
-                self._count("throttled")
+                self.count("throttled")
                 self._pacer.throttled(started_in)
                 asked_for = error.retry_after
                 if time.monotonic() + asked_for >= give_up:
@@ -205,7 +205,7 @@ class Session:
             raise self._budget.out_of_money()
         return reply
 
-    def _count(self, name: str) -> None:
+    def count(self, name: str) -> None:
         with self._lock:
             self._counts[name] += 1
 

@@ -2,8 +2,10 @@
 
 import shutil
 import threading
-from collections import Counter
+import uuid
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -33,8 +35,9 @@ if TYPE_CHECKING:
     from amorphic_dagster.sources.session import Session
 
 # Bounds the scratch space of a load, and what must be written again when a row is deleted.
-FILE_ROWS = 500_000
-FILE_BYTES = 256 * 2**20
+FILE_ROWS = 200_000
+FILE_BYTES = 128 * 2**20
+FILES_AT_ONCE = 2  # checked while the next is fetched
 # Starts the name of an item that only saves a second look, so that nothing is lost when the source no longer has it.
 LOOKED_AT = "looked at "
 
@@ -113,10 +116,16 @@ class Load:
         batches = (batch for batch in rows if batch.num_rows)
         first = next(batches, None)
         if first is None and self.effect is not Effect.ADD:
-            self._add_part(rows.schema, ())
-        while first is not None:
-            self._add_part(rows.schema, _one_file(chain([first], batches)))
-            first = next(batches, None)
+            self._keep_rows(self._spool(self._stem(), rows.schema, ())())
+        checking: deque[Future[Staged]] = deque()
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            while first is not None:
+                checking.append(pool.submit(self._spool(self._stem(), rows.schema, _one_file(chain([first], batches)))))
+                if len(checking) > FILES_AT_ONCE:
+                    self._keep_rows(checking.popleft().result())
+                first = next(batches, None)
+            for part in checking:
+                self._keep_rows(part.result())
 
     def add_records(self, records: Iterable[str]) -> None:
         """Each is the JSON text of one object. Raises as `add_rows` does."""
@@ -132,7 +141,7 @@ class Load:
         """Replace a loaded file by those of its rows that the source still has."""
         with self.session.lake.ledger.read() as connection:
             (version,) = files.by_ids(connection, [version_id])
-        self._add_part(rows.schema, rows, version)
+        self._keep_rows(self._spool(version.name.rpartition(".")[0], rows.schema, rows)(), version)
 
     def _stem(self) -> str:
         """What takes the place of earlier output keeps its names, so that an unchanged file stays as it is."""
@@ -140,12 +149,16 @@ class Load:
         is_repeated = self.reading is Reading.ALL and self.effect is not Effect.ADD
         return f"{self.session.source.name}{'' if is_repeated else run}-{next(self._numbers)}"
 
-    def _add_part(
-        self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], instead_of: Version | None = None
-    ) -> None:
-        save_rows(pa.RecordBatchReader.from_batches(schema, batches), path := self.folder / "rows")
-        stem = instead_of.name.rpartition(".")[0] if instead_of else self._stem()
-        self._keep_rows(self._stager.rows(stem, path), instead_of)
+    def _spool(self, stem: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Callable[[], Staged]:
+        """Takes the rows now, and gives what checks and stores them, for any thread to call."""
+        save_rows(pa.RecordBatchReader.from_batches(schema, batches), path := self.folder / uuid.uuid4().hex)
+
+        def stage() -> Staged:
+            staged = self._stager.rows(stem, path)
+            path.unlink()
+            return staged
+
+        return stage
 
     def _keep_rows(self, staged: Staged, instead_of: Version | None = None) -> None:
         if staged.version.status != "failed":

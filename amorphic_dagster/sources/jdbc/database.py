@@ -175,5 +175,16 @@ class Database:
             yield batch.cast(schema_of(selected))
 
 
+class Server(Database):
+    """One whose driver is known, and whose transactions are begun by hand."""
+
+    ENCODING_OPTION: ClassVar[tuple[str, str]]
+
+    @classmethod
+    def engine(cls, url: sa.URL, root: Path) -> sa.Engine:
+        url = url.set(query={"connect_timeout": str(CONNECT_SECONDS), **url.query, **dict([cls.ENCODING_OPTION])})
+        return sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+
+
 def schema_of(selected: Sequence[Selected]) -> pa.Schema:
     return pa.schema((str(position), one.type) for position, one in enumerate(selected))

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import starmap
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from amorphic_dagster.sources.jdbc.columns import SourceColumn, decimal_type, typed_column
-from amorphic_dagster.sources.jdbc.database import CONNECT_SECONDS, Batches, Database, Relation, Selected, Transaction
+from amorphic_dagster.sources.jdbc.database import Batches, Relation, Selected, Server, Transaction
 
 _TYPES = {
     "tinyint": "smallint",
@@ -39,13 +38,9 @@ _NO_PRIVILEGE = 1227
 _LIST_SECONDS = 0.11
 
 
-class MySql(Database):
+class MySql(Server):
     EXTRA = "mysql"
-
-    @classmethod
-    def engine(cls, url: sa.URL, root: Path) -> sa.Engine:
-        url = url.set(query={"connect_timeout": str(CONNECT_SECONDS), **url.query, "charset": "utf8mb4"})
-        return sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    ENCODING_OPTION = ("charset", "utf8mb4")
 
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__(connection)

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
 
@@ -15,11 +14,10 @@ import sqlalchemy as sa
 from amorphic_dagster.errors import TransientError
 from amorphic_dagster.sources.jdbc.columns import SourceColumn, decimal_type, typed_column
 from amorphic_dagster.sources.jdbc.database import (
-    CONNECT_SECONDS,
     Batches,
-    Database,
     Relation,
     Selected,
+    Server,
     Transaction,
     schema_of,
 )
@@ -49,7 +47,7 @@ _NATIVE = {
 _FROM_TEXT = {"time without time zone": "time", "time with time zone": "timetz", "oid": "bigint"}
 _ONLY_TEXT = ("bytea", "interval", "uuid")
 _BATCH_BYTES = 4 * 2**20
-_BATCHES_AHEAD = 16
+_BATCHES_AHEAD = 4
 # A row is stamped with its transaction's start, perhaps long before it is written, and a number is drawn from a
 # sequence. Every role sees locks, but only some see when another role's transaction began.
 _OPEN_TRANSACTIONS = """
@@ -70,13 +68,9 @@ def _base(source_type: str) -> str:
     return re.sub(r"\(.*?\)", "", source_type)
 
 
-class Postgres(Database):
+class Postgres(Server):
     EXTRA = "postgres"
-
-    @classmethod
-    def engine(cls, url: sa.URL, root: Path) -> sa.Engine:
-        url = url.set(query={"connect_timeout": str(CONNECT_SECONDS), **url.query, "client_encoding": "utf8"})
-        return sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    ENCODING_OPTION = ("client_encoding", "utf8")
 
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__(connection)

@@ -16,9 +16,10 @@ def run_case(name: str, scale: float, repeats: int) -> None:
     print(f"\n{name}: {case.__doc__}" + (f" At {scale:g} of that size." if scale != 1 else ""), flush=True)
     with tempfile.TemporaryDirectory() as data:
         usage = measure(case.sides(Path(data), scale), repeats)
-    print(f"  {'':24}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}")
+    width = max(map(len, usage)) + 2
+    print(f"  {'':{width}}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}")
     for side, used in usage.items():
-        print(f"  {side:24}{used.wall:9.2f}{used.cpu:9.2f}{used.megabytes:9,.0f}")
+        print(f"  {side:{width}}{used.wall:9.3f}{used.cpu:9.3f}{used.megabytes:9,.0f}")
     for is_met, figures in (target.judge(usage) for target in case.TARGETS):
         print(f"  {'met' if is_met else 'MISSED':8}{figures}", flush=True)
 

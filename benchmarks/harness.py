@@ -11,8 +11,14 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.parts import PARTS_FILE
+
 AMORPHIC = [sys.executable, "-m", "amorphic_dagster"]
-_NO_TELEMETRY = {"DAGSTER_DISABLE_TELEMETRY": "1", "RUNTIME__DLTHUB_TELEMETRY": "false"}
+ENVIRONMENT = os.environ | {
+    "DAGSTER_DISABLE_TELEMETRY": "1",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "PYTHONPATH": str(Path(__file__).parents[1]),  # for `python -m benchmarks...` in another folder
+}
 
 
 class WrongResult(Exception):
@@ -61,24 +67,35 @@ class MemoryLimit:
         return peak < self.megabytes, f"{self.side}: {peak:,.0f} MB, under {self.megabytes:,.0f}"
 
 
+@dataclass(frozen=True)
+class TimeLimit:
+    side: str
+    seconds: float
+
+    def judge(self, usage: Mapping[str, Usage]) -> tuple[bool, str]:
+        wall = usage[self.side].wall
+        return wall <= self.seconds, f"{self.side}: {wall:.1f} s, at most {self.seconds:g}"
+
+
 def measure(sides: Sequence[Side], repeats: int) -> dict[str, Usage]:
     """The sides alternate, so that a change in the machine's load falls on all of them."""
-    rounds = [[_run(side) for side in sides] for _ in range(repeats)]
-    return {
-        side.name: Usage(*map(median, zip(*runs, strict=True)))
-        for side, runs in zip(sides, zip(*rounds, strict=True), strict=True)
-    }
+    rounds = [{name: used for side in sides for name, used in _run(side).items()} for _ in range(repeats)]
+    return {name: Usage(*map(median, zip(*(usage[name] for usage in rounds), strict=True))) for name in rounds[0]}
 
 
-def _run(side: Side) -> Usage:
+def _run(side: Side) -> dict[str, Usage]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         side.prepare(folder)
         os.sync()  # so that no side waits for the disk to take what an earlier one wrote
         stopwatch = [sys.executable, "-I", Path(__file__).with_name("stopwatch.py"), *side.command]
-        done = subprocess.run(stopwatch, cwd=folder, env=os.environ | _NO_TELEMETRY, capture_output=True, text=True)
+        done = subprocess.run(stopwatch, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
         if done.returncode:
             raise WrongResult(f"{side.name} failed:\n{done.stderr[-2000:]}")
         if (found := side.result(folder)) != side.expected:
             raise WrongResult(f"{side.name} produced {found}, not {side.expected}")
-        return Usage(*json.loads(done.stdout))
+        whole = Usage(*json.loads(done.stdout))
+        if not (folder / PARTS_FILE).exists():
+            return {side.name: whole}
+        parts = json.loads((folder / PARTS_FILE).read_text())
+        return {f"{side.name}: {part}": Usage(wall, cpu, whole.megabytes) for part, (wall, cpu) in parts.items()}

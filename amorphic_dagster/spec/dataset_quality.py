@@ -20,7 +20,7 @@ BadRows = Literal["reject", "set_aside"]
 UnscannableAction = Literal["quarantine", "pass_through"]
 
 SET_ASIDE_SUFFIX = "__set_aside"
-BUILT_IN_CHECKS = ("files_accepted", "no_rows_set_aside", "inputs_processed", "settings_current")
+BUILT_IN_CHECKS = ("files_accepted", "no_rows_set_aside", "inputs_processed", "settings_current", "published")
 _MALWARE_OPTIONS = {"ScanForMalware": "enable_malware_detection", "AllowUnscannableFiles": "unscannable_files_action"}
 
 

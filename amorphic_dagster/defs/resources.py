@@ -33,7 +33,7 @@ class LakeResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     storage: str | None = Field(default=None, description="In place of `storage` in amorphic.yaml.")
     ledger: str | None = Field(default=None, description="In place of `ledger`. Pass a secret with dagster.EnvVar.")
-    warehouse: dg.ResourceDependency[WarehouseResource | None] = None
+    warehouse: dg.ResourceDependency[WarehouseResource | None] = None  # type: ignore[assignment]
 
     def open(self, project: Project) -> Lake:
         lake = Lake(project, self.storage, self.ledger)

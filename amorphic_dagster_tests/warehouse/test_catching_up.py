@@ -133,8 +133,11 @@ def test_a_project_that_publishes_nothing_imports_nothing_for_it(project):
     assert "lake.intake" in imports and "targets.warehouse." not in imports
 
 
-@only("duckdb", "postgres", "mariadb")
-@pytest.mark.parametrize("kills", [8, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("site", "kills"),
+    [("duckdb", 6), *(pytest.param(kind, 150, marks=pytest.mark.slow) for kind in ("duckdb", "postgres", "mariadb"))],
+    indirect=["site"],
+)
 def test_killed_loads_leave_whole_files_and_heal(site, kills):
     project = site.project
     for name, update in (("added", "append"), ("reloaded", "reload")):

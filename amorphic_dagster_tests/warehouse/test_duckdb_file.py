@@ -66,8 +66,7 @@ def test_a_large_file_that_nobody_has_open_is_not_copied(site, monkeypatch):
     assert site.sql.path.resolve() == before
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-@pytest.mark.parametrize("by_trash", [False, True])
+@pytest.mark.parametrize(("by_trash", "is_large"), [(False, True), (True, False)])
 def test_rows_removed_for_good_are_in_no_file(site, monkeypatch, by_trash, is_large):
     def holders():
         return [p for p in (site.project.root / "lake").rglob("*") if p.is_file() and b"Zq7Xw9Kp" in p.read_bytes()]

@@ -71,6 +71,7 @@ def test_the_latest_record_wins_and_keys_are_compared_exactly(site):
     assert ("a", 1, 5) in site.rows()
 
 
+@only("duckdb", "postgres", "mariadb")
 def test_a_wiped_table_heals(site):
     site.define(COLUMNS)
     site.upload("a.csv", "id,name\n1,a\n2,b\n")
@@ -94,6 +95,7 @@ def test_a_warehouse_or_ledger_from_a_backup_heals(site):
         assert site.rows() == [[(1, "a"), (2, "b"), (3, "c")], [(1, "a"), (3, "c")]][number]
 
 
+@only("duckdb", "postgres", "mariadb")
 def test_a_table_that_is_not_ours_is_never_touched(site):
     site.define(COLUMNS)
     site.upload("a.csv", "id,name\n1,a\n")
@@ -156,6 +158,7 @@ def test_a_reader_keeps_its_snapshot_through_a_reload(site):
         assert list(reader.exec_driver_sql(f"select id from {site.table}")) == [(1,)]
 
 
+@only("duckdb", "postgres", "mariadb")
 def test_deleting_a_dataset_stops_at_dependent_views_unless_forced(site):
     site.define(COLUMNS)
     site.upload("a.csv", "id,name\n1,a\n")

@@ -1,5 +1,6 @@
 """Reads Parquet a batch at a time, and measures what is packed before it is unpacked."""
 
+import re
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 from amorphic_dagster.errors import BadFile, shown
 from amorphic_dagster.formats.batches import RawBatch
 from amorphic_dagster.formats.conventions import Conventions
-from amorphic_dagster.formats.headers import bind_names
+from amorphic_dagster.formats.headers import bind_names, match_names
 from amorphic_dagster.formats.limits import BATCH_CELLS, LONGEST_LINE, check_expansion, check_width
 from amorphic_dagster.formats.signatures import require_kind
 from amorphic_dagster.spec.dataset import Dataset
@@ -105,7 +106,10 @@ class ParquetRows:
     def _wanted(self, schema: pa.Schema) -> dict[str, str]:
         """From the file's names to the dataset's."""
         wanted = {}
-        for field, column in zip(schema, bind_names(schema.names, self.dataset, self.supplied), strict=True):
+        declared = zip(schema, match_names(schema.names, self.dataset), strict=True)
+        fields = [field for field, column in declared if column or not is_row_index(field)]
+        columns = bind_names([field.name for field in fields], self.dataset, self.supplied)
+        for field, column in zip(fields, columns, strict=True):
             if column and pa.types.is_nested(field.type):
                 raise nested_column(field)
             if column:
@@ -132,6 +136,11 @@ class ParquetRows:
             with open_parquet(self.path, unit, read_dictionary=list(coded)) as file:
                 for group in range(file.num_row_groups):
                     yield from filter(len, file.iter_batches(size, [group], names, use_threads=False))
+
+
+def is_row_index(field: pa.Field) -> bool:
+    """The row numbers that pandas saves with a filtered frame. An unnamed index of dates or text is data."""
+    return bool(re.fullmatch(r"__index_level_\d+__", field.name)) and pa.types.is_integer(field.type)
 
 
 def nested_column(field: pa.Field) -> BadFile:

@@ -1,16 +1,20 @@
 """The `hcls_store` node: checks files, imports them into a health store, and adds them to its table."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import pyarrow as pa
+
 from amorphic_dagster.errors import BadFile, SetupError, TransientError, counted, listed
+from amorphic_dagster.lake.file_names import checked_name
 from amorphic_dagster.lake.ledger import files, schema
-from amorphic_dagster.lake.ledger.commits import Commit
+from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.database import upsert
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, State, Work
 from amorphic_dagster.lake.results import KeptResult, store_json
+from amorphic_dagster.lake.small_rows import SmallRowsStager
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
@@ -20,7 +24,7 @@ from amorphic_dagster.nodes.file_tasks import Output, Usage
 from amorphic_dagster.nodes.health_files import incoming, with_arguments
 from amorphic_dagster.nodes.store_journal import Journal
 from amorphic_dagster.nodes.store_parcels import Files, batches, paired_up
-from amorphic_dagster.nodes.store_rows import Spool, StoredRecords, keep_newest
+from amorphic_dagster.nodes.store_rows import Spool, StoredRecords, keep_newest, spool_schema
 from amorphic_dagster.services.backends import backend_name
 from amorphic_dagster.services.calls import ServiceCall
 from amorphic_dagster.services.health_stores import HealthStores, Parcel, PassedOver, Receipt
@@ -46,6 +50,7 @@ class _Importer(FileRunner):
     def __init__(self, node: StoreNode, context: NodeContext) -> None:
         super().__init__(node, context)
         self.store = self.lake.project.stores[node.resource]
+        self.schema = spool_schema(self.target)
         self.service: HealthStores = context.run.services[SERVICE]
         self.calls_a_service = self.service.is_remote
 
@@ -98,7 +103,7 @@ class _Importer(FileRunner):
             try:
                 opened = tuple(copies.enter_context(incoming(self.lake, item.version)) for item in items)
                 with storage_errors("write a scratch file"):
-                    spools[key] = Spool.of(rows_of(self.store, opened), self.target, folder / key)
+                    spools[key] = Spool.of(rows_of(self.store, opened), self.schema, folder / key)
                 parcels[key] = Parcel(key, opened, spools[key].rows)
             except PassedOver:
                 self.counts["indexes"] += 1
@@ -112,7 +117,9 @@ class _Importer(FileRunner):
         except TransientError as error:
             self._commit([*handled, *(_failed(by_key[key], error) for key in parcels)])
             return False
-        handled += (self._settle(by_key[key], spools[key], (kept.get(key) or receipts[key])) for key in parcels)
+        settled = {key: kept.get(key) or receipts[key] for key in parcels}
+        staged = self._stage_small({key: (by_key[key], spools[key], settled[key]) for key in parcels})
+        handled += (self._settle(by_key[key], spools[key], settled[key], staged.get(key)) for key in parcels)
 
         def close(commit: Commit) -> None:
             taken = (key for key in due if "job" in receipts[key] and "error" not in receipts[key])
@@ -147,7 +154,16 @@ class _Importer(FileRunner):
             leaving = {output.id for output, _ in files.made_from(connection, redone, self.target.key)}
         return StoredRecords(self.lake, self.target, leaving)
 
-    def _settle(self, items: Files, spool: Spool, receipt: Receipt) -> Handled:
+    def _stage_small(self, parcels: dict[str, tuple[Files, Spool, Receipt]]) -> dict[str, Staged]:
+        """The rows of those that the store has taken. An image has only one."""
+        small = {}
+        for key, (items, spool, receipt) in parcels.items():
+            if spool.held is not None and "error" not in receipt:
+                with suppress(BadFile):
+                    small[key] = checked_name(items[0].version.label), _tabled(items, spool, receipt).read_next_batch()
+        return dict(SmallRowsStager(self.lake, self.target, self.producer).together(small))
+
+    def _settle(self, items: Files, spool: Spool, receipt: Receipt, staged: Staged | None) -> Handled:
         version = items[0].version
         if receipt.get("blame") == "setup":
             return Handled()
@@ -158,12 +174,17 @@ class _Importer(FileRunner):
                 report = KeptResult(fingerprint("report", place), version.sha256, place)
                 reason += f"; the store's own words are in {self.lake.storage.address(place)}"
             return _failed(items, (BadFile if receipt["blame"] == "file" else TransientError)(reason), report)
-        rows = spool.with_origin(version.label, receipt.get("job"), receipt.get("remote_id"))
+        if staged:
+            return Handled(made=[(items[0], [staged])], mates=list(items[1:]))
         try:
-            staged = stage_outputs(self.stager, version, {version.label: Output(rows)})
+            outputs = stage_outputs(self.stager, version, {version.label: Output(_tabled(items, spool, receipt))})
         except (BadFile, TransientError) as error:
             return _failed(items, error)
-        return Handled(made=[(items[0], staged)], mates=list(items[1:]))
+        return Handled(made=[(items[0], outputs)], mates=list(items[1:]))
+
+
+def _tabled(items: Files, spool: Spool, receipt: Receipt) -> pa.RecordBatchReader:
+    return spool.with_origin(items[0].version.label, receipt.get("job"), receipt.get("remote_id"))
 
 
 def _failed(items: Files, error: Exception, report: KeptResult | None = None) -> Handled:

@@ -19,29 +19,43 @@ from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.health_tables import ORIGIN_COLUMNS
 
 _BATCH_ROWS = 10_000
+_HELD_BYTES = 2**15
+
+
+def spool_schema(table: Dataset) -> pa.Schema:
+    return pa.schema((c.name, arrow_type(c.sql_type)) for c in table.columns if c.name not in ORIGIN_COLUMNS)
 
 
 @dataclass
 class Spool:
     path: Path
+    held: pa.RecordBatch | None = None  # all the rows, in place of a file, if they are few
     to_send: set[int] | None = None  # the numbers of the rows that nothing newer has overtaken; None for all
     gave_way_to: set[str] = field(default_factory=set)  # the parcels that send newer ones
 
     @classmethod
-    def of(cls, rows: Iterator[Row], table: Dataset, path: Path) -> "Spool":
-        schema = pa.schema((c.name, arrow_type(c.sql_type)) for c in table.columns if c.name not in ORIGIN_COLUMNS)
+    def of(cls, rows: Iterator[Row], schema: pa.Schema, path: Path) -> "Spool":
+        batch = pa.RecordBatch.from_pylist(list(islice(rows, _BATCH_ROWS)), schema)
+        if 0 < len(batch) < _BATCH_ROWS and batch.get_total_buffer_size() <= _HELD_BYTES:
+            return cls(path, batch)
         with pa.ipc.new_stream(str(path), schema) as writer:
-            while some := list(islice(rows, _BATCH_ROWS)):
-                writer.write_batch(pa.RecordBatch.from_pylist(some, schema))
+            while len(batch):
+                writer.write_batch(batch)
+                batch = pa.RecordBatch.from_pylist(list(islice(rows, _BATCH_ROWS)), schema)
         return cls(path)
 
+    def _open(self) -> pa.RecordBatchReader:
+        if self.held is None:
+            return open_rows(self.path)
+        return pa.RecordBatchReader.from_batches(self.held.schema, [self.held])
+
     def rows(self, *columns: str) -> Iterator[Row]:
-        with open_rows(self.path) as reader:
+        with self._open() as reader:
             rows = (row for batch in reader for row in (batch.select(columns) if columns else batch).to_pylist())
             yield from (row for number, row in enumerate(rows) if self.to_send is None or number in self.to_send)
 
     def with_origin(self, *values: str | None) -> pa.RecordBatchReader:
-        reader = open_rows(self.path)
+        reader = self._open()
         schema = pa.schema([*reader.schema, *((name, pa.string()) for name in ORIGIN_COLUMNS)])
         scalars = [pa.scalar(value, pa.string()) for value in values]
         widened = ([*batch.columns, *(pa.repeat(value, len(batch)) for value in scalars)] for batch in reader)

@@ -1,7 +1,7 @@
 """A store of health data, and what is imported into it."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 from pydantic import Field
 
@@ -18,11 +18,10 @@ if TYPE_CHECKING:
     from amorphic_dagster.spec.schedule import Schedule
 
 StoreType = Literal["healthlake", "sequence", "variant", "annotation", "healthimaging"]
-_SPELLINGS = {
-    spelling: kind
-    for kind in ("sequence", "variant", "annotation")
-    for spelling in (f"{kind}_store", f"omics_{kind}", f"omics_{kind}_store")
-}
+_OMICS = ("omics", "healthomics", "omics_storage", "omics_analytics")
+_NAMES = {kind: kind for kind in get_args(StoreType)} | {"fhir": "healthlake", "imaging": "healthimaging"}
+_NAMES |= {f"{service}_{kind}": kind for service in _OMICS for kind in ("sequence", "variant", "annotation")}
+_SPELLINGS = _NAMES | {f"{name}_store": kind for name, kind in _NAMES.items()}
 _ONLY_FOR = {
     "kms_key_id": ("healthlake",),
     **dict.fromkeys(("reference_arn", "subject_id", "sample_id", "paired"), ("sequence",)),

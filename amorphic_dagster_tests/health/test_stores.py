@@ -100,3 +100,20 @@ def test_check_says_what_aws_needs(project):
     project.settings(services={"health_stores": "aws"})
     text = project("check", code=2).text
     assert all(key in text for key in ("store_id", "role_arn", "kms_key_id", "services.staging"))
+
+
+def test_small_and_large_files_keep_their_own_rows_through_replacing_and_rebuilding(project):
+    define_store(project, "Healthlake Store")
+    sizes = {"a": 2, "b": 1, "large": 600, "c": 3}
+    files = {f"{name}.ndjson": ndjson(*(patient(f"{name}{n}") for n in range(size))) for name, size in sizes.items()}
+    upload_all(project, "h.files", files | {"bad.ndjson": ndjson({})})
+    project.run("store", code=1)
+    project.upload("h.files", "a.ndjson", ndjson(patient("a9")), "--replace")
+    project.run("store")
+    project("rebuild", "h.store")
+    assert project.rows("select source_file, count(*), min(id) from h.store group by 1 order by 1") == [
+        ("a.ndjson", 1, "a9"),
+        ("b.ndjson", 1, "b0"),
+        ("c.ndjson", 3, "c0"),
+        ("large.ndjson", 600, "large0"),
+    ]

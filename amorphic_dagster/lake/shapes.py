@@ -10,6 +10,7 @@ from amorphic_dagster.lake.ledger.schema import shapes
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
 from amorphic_dagster.spec.model import fingerprint
+from amorphic_dagster.spec.nodes.forecasts import forecast_behind
 from amorphic_dagster.spec.project import Project
 
 _FROM_ENVIRONMENT = "from_environment"
@@ -60,7 +61,7 @@ def was_read_otherwise(version: Version, dataset: Dataset) -> bool:
 
 def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list[Version]) -> str | None:
     """Why the stored rows cannot be read under today's columns. Adding or widening a column is no reason."""
-    advice = f"run `amorphic rebuild {dataset.ref}`, or restore the earlier definition"
+    advice = f"run `amorphic {_cure(dataset, versions)}`, or restore the earlier definition"
     if dataset.columns and any(version.shape is None for version in versions):
         return f"it has files from before it had `columns`; {advice}"
     declared = {column.name.lower(): column.sql_type for column in dataset.table_columns}
@@ -71,3 +72,9 @@ def unapplied_change(connection: sa.Connection, dataset: Dataset, versions: list
             if not today.holds(column.sql_type):
                 return f"its files hold '{column.name}' as {column.type}, which is now declared {today}; {advice}"
     return None
+
+
+def _cure(dataset: Dataset, versions: list[Version]) -> str:
+    """A forecast's columns follow from its definition, and its old files have no values for new ones."""
+    forecasts = filter(None, (forecast_behind(version.producer) for version in versions))
+    return next((f"run {name}" for name in forecasts), f"rebuild {dataset.ref}")

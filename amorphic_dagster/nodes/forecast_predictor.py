@@ -12,7 +12,8 @@ def run(node: PredictorNode, context: NodeContext) -> NodeResult:
         from amorphic_dagster.services.forecasting.forecaster import Forecaster
 
     with working(node, context) as work:
-        for _ in work.verdicts(Forecaster(work.inputs.forecast, work.inputs.data())):
+        data = work.inputs.data()
+        for _ in work.verdicts(Forecaster(work.inputs.forecast, data)):
             pass
         work.write_series(PREDICTOR)
-        return work.commit(PREDICTOR)
+        return work.commit(PREDICTOR, data.span)

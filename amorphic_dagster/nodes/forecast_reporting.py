@@ -38,7 +38,7 @@ def forecast_and_report(work: Work) -> NodeResult:
     work.write_file(REPORT, PAGE, page(forecast.name, figures, picture).encode())
     work.write_file(REPORT, PLOT, picture)
     work.write_file(REPORT, FIGURES, json.dumps(figures, ensure_ascii=False, indent=1).encode())
-    return work.commit(SERIES)
+    return work.commit(SERIES, data.span)
 
 
 def _choices(work: Work) -> dict[Key, Choice]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from amorphic_dagster.errors import counted
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.typed_rows import save_rows
 from amorphic_dagster.lake.ledger import leases
@@ -20,6 +21,7 @@ from amorphic_dagster.scripting.exchange import Journal, Write
 from amorphic_dagster.services.forecasting import Key, Verdict
 from amorphic_dagster.services.forecasting.forecaster import Forecaster
 from amorphic_dagster.services.forecasting.report import Tally
+from amorphic_dagster.services.forecasting.span import Span
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.forecast_datasets import output_columns
 from amorphic_dagster.spec.forecast_outputs import ERROR_COLUMNS, PREDICTOR, output_ref
@@ -79,7 +81,7 @@ class Work:
         (self.folder / name).write_bytes(content)
         self._writes.append(Write(self.dataset(ending).key, str(self.folder / name), name))
 
-    def commit(self, table: str) -> NodeResult:
+    def commit(self, table: str, span: Span) -> NodeResult:
         """`table` is the ending of the dataset that gives each series' reason. Messages hold counts and no values."""
         node, project, statuses = self.node, self.context.lake.project, self.tally.statuses
         counts = {f"{node.name}.series_{status}": str(statuses[status]) for status in ("forecast", "skipped", "failed")}
@@ -90,6 +92,8 @@ class Work:
         ).commit()
         pointer = f"; {self.dataset(table).ref} has the reasons" * (statuses["forecast"] < statuses.total())
         pointer += ", and `gaps` must say whether a period with no row is zero or unknown" * self._lacks_gaps
+        if span.later_rows:
+            pointer += f"; {counted(span.later_rows, 'row')} after the last whole period left out (see `history_end`)"
         result = replace(result, message=f"{self.tally.summary}{pointer}; {result.message}")
         if not statuses["forecast"]:
             return replace(result, status="failure")

@@ -31,6 +31,8 @@ LONGEST_HORIZON = 500
 _CODES = {"H": "hour", "D": "day", "B": "business_day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 _SPELLINGS = _CODES | {f"1{code}": name for code, name in _CODES.items()} | {"1min": "minute", "daily": "day"}
 _SPELLINGS |= {f"{name}ly": name for name in ("hour", "week", "month", "quarter", "year")}
+# As pandas writes them. The rows say whether a period is known by its start or its end.
+_SPELLINGS |= {code + edge: _CODES[code] for code in "MQY" for edge in "SE"} | {"min": "minute", "annual": "year"}
 
 
 def _quantiles(levels: tuple[float, ...]) -> tuple[float, ...]:

@@ -29,7 +29,7 @@ def forecast_of(project, rows, kind="date", **fields):
     [
         ("ME", "2023-01-31", {"frequency": "M"}, ["2024-01-31", "2024-02-29"]),
         ("MS", "1968-12-01", {"frequency": "monthly"}, ["1969-12-01", "1970-01-01"]),
-        ("QE", "2020-03-31", {"frequency": "quarter"}, ["2023-03-31", "2023-06-30"]),
+        ("QE", "2020-03-31", {"frequency": "QE"}, ["2023-03-31", "2023-06-30"]),
         ("YS", "1600-01-01", {"frequency": "year"}, ["1612-01-01", "1613-01-01"]),
         ("W-SAT", "2024-01-06", {"frequency": "week"}, ["2024-03-30", "2024-04-06"]),
         ("W-SAT", "2024-01-06", {"frequency": "week", "week_starts": "Sunday"}, ["2024-03-24", "2024-03-31"]),
@@ -96,3 +96,23 @@ def test_hours_follow_the_local_clock_across_a_change(project, end):
 def test_days_are_those_of_the_time_zone(project):
     rows = rows_of({"a": np.ones(5)}, days_from(5, "2024-01-01 23:30Z"))
     assert forecast_of(project, rows, "timestamptz", timezone="Asia/Tokyo")[0][0] == "2024-01-07"
+
+
+def test_a_series_that_stops_does_not_cut_short_the_history_of_another(project):
+    rows = pd.concat([rows_of({"a": weekly(70)}, days_from(70)), rows_of({"b": weekly(60)}, days_from(60))])
+    labels, found, _ = forecast_of(project, rows)
+    assert (labels[0], len(found["a"].history), found["b"].status) == ("2024-03-11", 70, "skipped")
+
+
+@pytest.mark.parametrize(
+    ("counts", "whole"),
+    [
+        pytest.param([40, 40, 40, 40, 40, 40, 8] * 10, 70, id="Sundays are quiet"),
+        pytest.param([40, 40, 40, 40, 40, 40, 8] * 10 + [15], 70, id="Monday is half loaded"),
+        pytest.param([40] * 60 + [15] * 10, 70, id="trade fell"),
+        pytest.param([40] * 60 + [15, 2, 1, 1], 60, id="a few orders are dated ahead"),
+    ],
+)
+def test_few_rows_at_the_end_are_history_if_that_is_usual_or_has_lasted(project, counts, whole):
+    rows = pd.DataFrame({"item": "a", "day": days_from(len(counts)).repeat(counts), "units": 1})
+    assert list(forecast_of(project, rows)[1]["a"].history) == counts[:whole]

@@ -90,6 +90,7 @@ def test_the_schedule_types_do_their_halves_and_a_report_takes_in_new_data(proje
     assert project.rows("SELECT model, mae FROM shop.plan_series WHERE item = 'a'") != [chosen]
 
     define(project, target="shop.plan", ids=[], quantiles=[0.3])
+    assert "run `amorphic run demand`" in " ".join(project("query", "FROM shop.plan", code=2).text.split())
     project.run("nightly")
     assert [list(row) for row in project.query("FROM shop.plan")] == [["day", "mean", "p30", "model"]] * 7
 
@@ -152,3 +153,12 @@ def test_the_asset_shows_the_report_unless_a_source_is_guarded(project, fields):
     else:
         assert shown["plot"].value.startswith("![The largest series](data:image/png;base64,")
         assert shown["series"].records[0].data["series"] == MARKUP and shown["backtest_wape"].value < 0.3
+
+
+def test_a_run_says_when_it_leaves_out_the_latest_rows(project):
+    load(project, "shop.sales", rows_of({"a": np.ones(10)}, days_from(10)))
+    define(project, frequency="week")
+    project.upload(
+        "shop.sales", "more.csv", rows_of({"a": np.ones(20)}, days_from(20, "2024-01-11")).to_csv(index=False)
+    )
+    assert "2 rows after the last whole period left out" in project("logs", project.run("demand")["run_id"]).text

@@ -11,6 +11,7 @@ from amorphic_dagster.services.forecasting.periods import Calendar, Times
 
 LEAST_KEPT_PERIODS = 2000
 RECENT_PERIODS = 60
+RECENT_SEASONS = 4
 STRAY_SHARE = 0.01
 STRAY_DISTANCE = 10  # times the usual distance between periods that have rows
 
@@ -30,6 +31,7 @@ class Span:
     first: int
     last: int
     notes: tuple[str, ...] = ()
+    later_rows: int = 0  # left out on a guess, as strays or as the rows of incomplete periods
 
 
 def span_of(calendar: Calendar, coverage: Coverage, now: np.datetime64, end: int | None = None) -> Span:
@@ -41,7 +43,7 @@ def span_of(calendar: Calendar, coverage: Coverage, now: np.datetime64, end: int
     low, high = _without_strays(calendar, periods[:count], coverage.rows[:count], trims_end=end is None)
     if strays := int(coverage.rows[:low].sum() + coverage.rows[high:count].sum()):
         notes.append(f"Left out: {counted(strays, 'row')} dated far from all the others.")
-    if end is None and (kept := low + _without_thin_end(coverage.rows[low:high])) < high:
+    if end is None and (kept := low + _without_thin_end(calendar, periods[low:high], coverage.rows[low:high])) < high:
         since = calendar.label(int(periods[kept]))
         notes.append(f"From {since} there are far fewer rows than usual, so that is incomplete and is not history.")
         high = kept
@@ -61,7 +63,8 @@ def span_of(calendar: Calendar, coverage: Coverage, now: np.datetime64, end: int
     if last - first >= (most := max(LEAST_KEPT_PERIODS, 4 * max(calendar.seasons, default=0))):
         notes.append(f"Only the last {most:,} periods are used.")
         first = last - most + 1
-    return Span(first, last, tuple(notes))
+    later_rows = int(coverage.rows[coverage.periods > last].sum()) if end is None else 0
+    return Span(first, last, tuple(notes), later_rows)
 
 
 def _without_strays(calendar: Calendar, periods: Integers, rows: Integers, trims_end: bool) -> tuple[int, int]:
@@ -80,12 +83,23 @@ def _without_strays(calendar: Calendar, periods: Integers, rows: Integers, trims
     return low, high
 
 
-def _without_thin_end(rows: Integers) -> int:
-    """The periods up to the last with a usual number of rows. After it, most series have yet to report."""
+def _without_thin_end(calendar: Calendar, periods: Integers, rows: Integers) -> int:
+    """How many periods are whole. A fall in rows that lasts is real, unless next to nothing has been reported."""
+
+    def share(place: int) -> float:
+        return rows[place] / _quiet_rows(calendar, periods[:place], rows[:place], periods[place]) if place > 3 else 1
+
     count = len(rows)
-    while count > 4 and 2 * rows[count - 1] <= np.percentile(rows[: count - 1][-RECENT_PERIODS:], 20, method="lower"):
+    while share(count - 1) <= 1 / 4:
         count -= 1
-    return count
+    return count - int(share(count - 1) <= 1 / 2 < share(count - 2))
+
+
+def _quiet_rows(calendar: Calendar, periods: Integers, rows: Integers, coming: int) -> float:
+    """The rows of a quiet period, or of the coming one's place in the season if that is quieter, as Sunday may be."""
+    quiet = np.percentile(rows[-RECENT_PERIODS:], 20, method="lower")
+    alike = (rows[(coming - periods) % season == 0][-RECENT_SEASONS:] for season in calendar.seasons)
+    return float(min([quiet, *(np.median(earlier) for earlier in alike if len(earlier))]))
 
 
 def _falls_short(margins: NDArray[np.timedelta64]) -> bool:

@@ -48,3 +48,9 @@ class ReportNode(ForecastNode):
 
 
 TYPES: dict[str, type[Node]] = {"forecast_predictor": PredictorNode, "forecast_report": ReportNode}
+
+
+def forecast_behind(producer: str | None) -> str | None:
+    """The name of the forecast that wrote a file, if one did."""
+    kind, _, name = (producer or "").partition(":")
+    return name if kind in TYPES else None

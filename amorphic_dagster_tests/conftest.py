@@ -24,9 +24,31 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--shared-lake", action="store_true", help="Keep each project's lake on PostgreSQL and S3.")
+
+
 @pytest.fixture
-def project(tmp_path):
+def project(request):
+    return request.getfixturevalue("shared_project" if request.config.getoption("--shared-lake") else "local_project")
+
+
+@pytest.fixture
+def local_project(tmp_path):
     return Workspace(tmp_path / "project")
+
+
+@pytest.fixture
+def shared_project(tmp_path, shared_lake):
+    return Workspace(tmp_path / "project", **shared_lake)
+
+
+@pytest.fixture
+def shared_lake(postgres_server, moto_url, monkeypatch):
+    """The settings of an empty lake that several machines can use."""
+    database = postgres_server.new_english_database()
+    yield {"ledger": database.url, "storage": f"s3://{new_bucket(moto_url, monkeypatch).name}/lake"}
+    postgres_server.database("postgres")(f"drop database {database.engine.url.database} with (force)")
 
 
 @pytest.fixture
@@ -71,6 +93,10 @@ def mariadb(mariadb_server):
 
 @pytest.fixture
 def bucket(moto_url, monkeypatch):
+    return new_bucket(moto_url, monkeypatch)
+
+
+def new_bucket(moto_url, monkeypatch):
     import boto3
 
     monkeypatch.setenv("AWS_ENDPOINT_URL", moto_url)

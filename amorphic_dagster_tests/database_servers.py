@@ -81,14 +81,18 @@ class _Server:
         )
         return Database(f"{self.scheme}://{place}", engine)
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"db_{uuid.uuid4().hex}"
-        self.database(self.own_database)(f"create database {name}")
+        self.database(self.own_database)(f"create database {name} {options}")
         return self.database(name)
 
 
 class Postgres(_Server):
     scheme, driver, own_database, stop_signal = "postgresql", "psycopg", "postgres", signal.SIGINT
+
+    def new_english_database(self):
+        """It sorts as most real ones do: punctuation first, and letter case last."""
+        return self.new_database("template template0 locale_provider icu icu_locale 'en-US'")
 
     def creation(self):
         options = "-D data -U admin --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"

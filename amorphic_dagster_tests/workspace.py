@@ -9,10 +9,12 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import sqlalchemy as sa
 import yaml
 from typer.testing import CliRunner
 
 from amorphic_dagster.cli.main import app
+from amorphic_dagster_tests.s3_objects import S3Object
 
 SCRIPT_OPENING = "import pandas as pd\nfrom amorphic_dagster import job_context\njob = job_context()\n"
 
@@ -33,8 +35,9 @@ class Result:
 
 
 class Workspace:
-    def __init__(self, root: Path):
-        self.root = root
+    def __init__(self, root: Path, **lake):
+        """`lake` has the settings that stay through every call of `settings`."""
+        self.root, self.lake = root, lake
         self.settings()
 
     def write(self, name, content):
@@ -44,7 +47,7 @@ class Workspace:
         return path
 
     def settings(self, **values):
-        self.write("amorphic.yaml", yaml.safe_dump({"landing_settle_seconds": 0, **values}))
+        self.write("amorphic.yaml", yaml.safe_dump({"landing_settle_seconds": 0, **self.lake, **values}))
 
     def define(self, folder, name, **fields):
         self.write(f"{folder}/{name}.yaml", yaml.safe_dump({"name": name, **fields}, sort_keys=False))
@@ -110,7 +113,23 @@ class Workspace:
     def contents(self, dataset):
         """The live files' names and text, sorted."""
         live = [file for file in self.files(dataset) if file["status"] == "completed"]
-        return sorted((file["name"], Path(file["location"]).read_text()) for file in live)
+        return sorted((file["name"], self.stored(file["location"]).read_text()) for file in live)
+
+    def ledger(self, sql):
+        """Commits one statement, and gives its rows."""
+        url = self.lake.get("ledger", f"sqlite:///{self.root}/lake/ledger.db")
+        with sa.create_engine(url.replace("ql:", "ql+psycopg:", 1), poolclass=sa.NullPool).begin() as connection:
+            result = connection.execute(sa.text(sql))
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def stored(self, location):
+        """An object of the lake, as a path."""
+        return S3Object(location) if location.startswith("s3://") else self.root / location
+
+    def objects(self, folder=""):
+        if storage := self.lake.get("storage"):
+            return S3Object(f"{storage}/{folder}").below()
+        return sorted(path for path in (self.root / "lake" / folder).rglob("*") if path.is_file())
 
     def run(self, name, *options, code=0):
         return self("run", name, "--json", *options, code=code).json

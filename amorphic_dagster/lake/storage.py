@@ -4,6 +4,7 @@ A location says where its own object is, so objects stay readable after `storage
 relative, so that the project's folder can move.
 """
 
+import hashlib
 import os
 import shutil
 import threading
@@ -55,9 +56,9 @@ class Storage:
     def put(self, source: Path, location: str) -> None:
         """Move a scratch file to a location that nothing else uses. It is durable after the next `sync`."""
         with storage_errors(f"write {location}"):
-            filesystem, path = self.resolve(location)
+            path = self.resolve(location)[1]
             if location.startswith(S3):
-                pyarrow.fs.copy_files(str(source), path, source_filesystem=_local(), destination_filesystem=filesystem)
+                self.upload(str(source.absolute()), location)
                 source.unlink()
                 return
             changed = [path, os.path.dirname(path)]
@@ -68,6 +69,14 @@ class Storage:
             shutil.move(source, path)
             with self._sync_lock:
                 self._unsynced.update(changed)
+
+    def upload(self, source: str, location: str) -> None:
+        """Copy an object from disk to S3."""
+        with storage_errors(f"write {location}"):
+            filesystem, path = self.resolve(location)
+            pyarrow.fs.copy_files(
+                self.address(source), path, source_filesystem=_local(), destination_filesystem=filesystem
+            )
 
     def sync(self) -> None:
         with self._sync_lock, storage_errors("write to disk"):
@@ -90,6 +99,15 @@ class Storage:
             filesystem, path = self.resolve(location)
             with filesystem.open_input_stream(path, compression=None) as source:
                 return source.read()
+
+    def sha256(self, location: str) -> str:
+        digest = hashlib.sha256()
+        with storage_errors(f"read {location}"):
+            filesystem, path = self.resolve(location)
+            with filesystem.open_input_stream(path, compression=None) as source:
+                while block := source.read_buffer(2**23):
+                    digest.update(block)
+        return digest.hexdigest()
 
     def size(self, location: str) -> int | None:
         """None if there is no such object."""

@@ -35,7 +35,7 @@ def test_a_load(project, place, update):
     project.dataset("d.t", TABLE, update=update)
     project.drop("d.t", "a.csv", "id\n1\n2\n3\n")
     die_at(place, project, "process", "d.t")
-    assert list(project.root.glob("lake/data/**/*a.csv"))
+    assert project.objects("data")
     project("process", "d.t")
     assert (project.column("select id from d.t"), project.statuses("d.t")) == ([1, 2, 3], [("a.csv", "completed")])
 

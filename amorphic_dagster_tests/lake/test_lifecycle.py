@@ -1,13 +1,10 @@
-import os
-import sqlite3
-import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from amorphic_dagster import build_definitions
 from amorphic_dagster.examples.text_pdf import text_pdf
+from amorphic_dagster_tests.s3_objects import backdate
 
 TABLE = {"id": "integer"}
 DAY = 24 * 3600
@@ -26,12 +23,12 @@ def ids(project, dataset="d.t", *options):
 
 
 def objects(project, folder="data"):
-    return sorted(path for path in (project.root / "lake" / folder).rglob("*") if path.is_file())
+    return project.objects(folder)
 
 
 def let_days_pass(project, days):
-    with sqlite3.connect(project.root / "lake/ledger.db") as ledger:
-        ledger.execute("update versions set uploaded_at = uploaded_at - ?1, retired_at = retired_at - ?1", [days * DAY])
+    span = days * DAY
+    project.ledger(f"update versions set uploaded_at = uploaded_at - {span}, retired_at = retired_at - {span}")
 
 
 def test_a_deleted_file_waits_in_the_trash(project):
@@ -133,7 +130,7 @@ def test_a_permanent_delete_takes_earlier_versions_and_service_results_along(pro
         project.upload("d.pdfs", "a.pdf", text_pdf([text]))
         project.run("w")
     project("delete", "d.pdfs", "a.pdf", "--permanent", "--with-derived", "--yes")
-    assert [path for path in objects(project, ".") if b" secret" in path.read_bytes()] == []
+    assert [path for path in objects(project, "") if b" secret" in path.read_bytes()] == []
 
 
 def test_files_expire_by_upload_date_and_the_trash_after_four_weeks(project):
@@ -157,9 +154,9 @@ def test_the_sweep_takes_only_old_objects_of_its_own_ledger(project):
         kept[0].with_stem(stem) for stem in (kept[0].stem[:8] + "a" * 24, kept[0].stem[:8] + "b" * 24, "c" * 32)
     )
     for path in (own, young, foreign):
-        path.touch()
+        path.write_bytes(b"")
     for path in (*kept, own, foreign):
-        os.utime(path, (time.time() - 8 * DAY,) * 2)
+        backdate(path, 8 * DAY)
     project("sweep", "--yes")
     assert objects(project, "tables") == sorted([*kept, young, foreign])
 
@@ -190,11 +187,8 @@ def test_lifecycle_rules_join_the_buckets_own(project, bucket):
 def test_repair_reports_and_mends(project):
     project.upload("d.t", "c.csv", "id\n3\n")
     project("repair")
-    originals = [Path(file["location"]) for file in project.files("d.t")]
-    with sqlite3.connect(project.root / "lake/ledger.db") as ledger:
-        tables = [
-            project.root / row[0] for row in ledger.execute("select table_location from versions order by arrival")
-        ]
+    originals = [project.stored(file["location"]) for file in project.files("d.t")]
+    tables = [project.stored(row[0]) for row in project.ledger("select table_location from versions order by arrival")]
     tables[0].write_bytes(b"torn")
     originals[1].write_text("id\n9\n")
     originals[2].unlink()

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 
@@ -76,11 +74,11 @@ def test_an_added_column_stays_empty_through_later_rebuilds(project):
         project("rebuild", "d.t")
     assert project.rows("select code, note from d.t") == [(420, None), (7, None)]
     project("truncate", "d.t", "--yes")
-    assert not list(project.root.glob("lake/tables/**/*.parquet"))
+    assert not project.objects("tables")
 
 
 def test_an_altered_original_is_not_trusted(project):
-    Path(project.files("d.t")[0]["location"]).write_text("code,day\n")
+    project.stored(project.files("d.t")[0]["location"]).write_text("code,day\n")
     assert "has been altered" in project("rebuild", "d.t", code=1).err
     assert project.column("select code from d.t") == [420, 7]
 
@@ -91,7 +89,7 @@ def test_an_altered_original_is_not_trusted(project):
 def test_a_lost_table_comes_back_as_it_was(project, command):
     if command[0] == "restore":
         project("delete", "d.t", "*", "--yes")
-    for table in project.root.glob("lake/tables/**/*.parquet"):
+    for table in project.objects("tables"):
         table.unlink()
     redefine(project, {"code": "integer", "day": "date"}, "%m/%d/%Y")
     project(*command)

@@ -1,5 +1,3 @@
-import sqlite3
-
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -10,7 +8,8 @@ from amorphic_dagster_tests.workspace import Workspace
 TABLE = {"id": "integer"}
 
 
-def test_the_migrations_build_the_schema_that_the_code_uses(project):
+def test_the_migrations_build_the_schema_that_the_code_uses(local_project):
+    project = local_project
     project("query", "select 1")
     with sa.create_engine(f"sqlite:///{project.root}/lake/ledger.db").connect() as connection:
         context = MigrationContext.configure(connection)
@@ -19,12 +18,12 @@ def test_the_migrations_build_the_schema_that_the_code_uses(project):
 
 def test_a_ledger_from_a_newer_release_is_refused(project):
     project("query", "select 1")
-    with sqlite3.connect(project.root / "lake/ledger.db") as connection:
-        connection.execute("update alembic_version set version_num = '9999'")
+    project.ledger("update alembic_version set version_num = '9999'")
     assert "newer" in project("query", "select 1", code=1).err
 
 
-def test_data_survives_moving_the_project_and_changing_the_storage(project, bucket, tmp_path):
+def test_data_survives_moving_the_project_and_changing_the_storage(local_project, bucket, tmp_path):
+    project = local_project
     project.dataset("d.t", TABLE)
     project.upload("d.t", "a.csv", "id\n1\n")
     moved = Workspace(project.root.rename(tmp_path / "moved"))

@@ -1,9 +1,11 @@
 """Opens the ledger, migrates it, and hands out transactions."""
 
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,12 +13,13 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from filelock import FileLock
 
-from amorphic_dagster.errors import SetupError, TransientError, UsageError
-from amorphic_dagster.lake.ledger import schema
+from amorphic_dagster.errors import SetupError, TerminalError, TransientError, UsageError
+from amorphic_dagster.lake.ledger import move_mark, postgres, schema
 
 T = TypeVar("T")
 LOCK_WAIT_SECONDS = 120
-_MIGRATION_LOCK = 0x616D6F72
+RESTART_WAIT_SECONDS = 60
+_NOT_OURS_TO_USE = ("25006", "42501", "42P07")  # read-only, no privilege, a table of that name exists
 _REVISIONS = sa.Table(
     "alembic_version",
     sa.MetaData(),
@@ -27,18 +30,19 @@ _REVISIONS = sa.Table(
 
 class Ledger:
     def __init__(self, url: str | sa.URL) -> None:
+        self._engine = open_engine(url)
+        self._sqlite = self._engine.name == "sqlite"
+        self._restart_seconds = 0.0  # a server that was never reached is more likely misspelt than restarting
         try:
-            url = sa.make_url(url)
-        except (sa.exc.ArgumentError, ValueError):
-            raise UsageError("`ledger` is not a database URL, such as postgresql://host/amorphic") from None
-        if url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
-            raise UsageError(
-                "`ledger` must name a database on PostgreSQL or SQLite, such as postgresql://host/amorphic"
-            )
-        self._sqlite = url.get_backend_name() == "sqlite"
-        self._engine = _sqlite_engine(url) if self._sqlite else _postgres_engine(url)
-        if self._revision() != schema.REVISION:
-            self._migrate()
+            if self._revision() != schema.REVISION:
+                self._migrate()
+            if self._sqlite:
+                with self.read() as connection:
+                    move_mark.refuse_if_set(connection)
+        except BaseException:
+            self.close()
+            raise
+        self._restart_seconds = 0 if self._sqlite else RESTART_WAIT_SECONDS
 
     def close(self) -> None:
         self._engine.dispose()
@@ -46,41 +50,117 @@ class Ledger:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A snapshot: every query in it sees the same commits."""
-        with self._connect() as connection:
-            connection.exec_driver_sql("BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        begin = "BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        with self._begun(lambda connection: connection.exec_driver_sql(begin)) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that no other writer overlaps."""
-        with self._connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._sqlite else "SELECT seq FROM head FOR UPDATE")
+        token = uuid.uuid4().hex
+        with self._begun(partial(self._lock, token)) as connection:
             yield connection
-            connection.commit()
+            try:
+                connection.commit()
+            except sa.exc.OperationalError as error:
+                if self._sqlite or not error.connection_invalidated or not self._has_committed(token):
+                    raise
+
+    def _lock(self, token: str, connection: sa.Connection) -> None:
+        if self._sqlite:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            move_mark.refuse_if_set(connection)
+        else:
+            postgres.begin_write(connection, token, LOCK_WAIT_SECONDS)
+
+    def _has_committed(self, token: str) -> bool:
+        """For a commit whose answer was lost. Taking the lock waits for it to end either way."""
+        try:
+            with self._begun(partial(self._lock, uuid.uuid4().hex)) as connection:
+                return postgres.has_receipt(connection, token)
+        except TransientError as error:
+            raise TransientError(
+                f"{error}\nThe last commit was made whole or not at all. `amorphic files` tells which, once it is back"
+            ) from None
 
     @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except sa.exc.OperationalError as error:
-            raise TransientError(f"the ledger cannot be used: {str(error.orig).strip()}") from None
+    def _begun(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
+        """Until a transaction has begun nothing can be done twice, so that much sits out a restart of the server."""
+        give_up = time.monotonic() + self._restart_seconds
+        with ledger_errors():
+            while True:
+                with ExitStack() as stack:
+                    try:
+                        connection = stack.enter_context(self._engine.connect())
+                        begin(connection)
+                    except sa.exc.OperationalError:
+                        if time.monotonic() >= give_up:
+                            raise
+                    else:
+                        yield connection
+                        return
+                time.sleep(0.25)
 
     def _revision(self) -> str | None:
         with self.read() as connection:
-            if not sa.inspect(connection).has_table(_REVISIONS.name):
-                return None
-            return connection.scalar(sa.select(_REVISIONS))
+            return revision_of(connection)
 
     def _migrate(self) -> None:
-        with self._connect() as connection:
-            lock = "BEGIN IMMEDIATE" if self._sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
-            connection.exec_driver_sql(lock)
-            if sa.inspect(connection).has_table(_REVISIONS.name):
-                upgrade(connection)
-            else:
-                _create(connection)
+        with self._begun(bring_up_to_date) as connection:
             connection.commit()
+
+
+def open_engine(url: str | sa.URL) -> sa.Engine:
+    try:
+        url = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        raise UsageError("`ledger` is not a database URL, such as postgresql://host/amorphic") from None
+    if url.get_backend_name() not in ("sqlite", "postgresql") or not url.database:
+        raise UsageError("`ledger` must name a database on PostgreSQL or SQLite, such as postgresql://host/amorphic")
+    return _sqlite_engine(url) if url.get_backend_name() == "sqlite" else postgres.create_engine(url)
+
+
+@contextmanager
+def ledger_errors() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        state, words = getattr(error.orig, "sqlstate", None), str(error.orig).strip()
+        if state == postgres.TOO_LONG_FOR_INDEX:
+            raise TerminalError(f"a name or key is too long for a ledger on PostgreSQL; shorten it: {words}") from None
+        if state in _NOT_OURS_TO_USE:
+            raise SetupError(f"the ledger needs a database of its own, which its user may write: {words}") from None
+        if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
+            raise TransientError(f"the ledger cannot be used: {words}") from None
+        raise
+
+
+def now(connection: sa.Connection) -> float:
+    """By the one clock that all of a ledger's machines agree on."""
+    return time.time() if connection.dialect.name == "sqlite" else postgres.now(connection)
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    """None for a database that is not a ledger yet."""
+    return connection.scalar(sa.select(_REVISIONS)) if sa.inspect(connection).has_table(_REVISIONS.name) else None
+
+
+def bring_up_to_date(connection: sa.Connection) -> None:
+    """Begins a transaction, and creates or migrates the tables in it."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    if is_sqlite:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        postgres.lock_schema(connection)
+    has_table = sa.inspect(connection).has_table
+    if not has_table(_REVISIONS.name):
+        _create(connection)
+    elif not has_table(schema.head.name):
+        raise SetupError("another program, such as Dagster, has its tables there; give `ledger` a database of its own")
+    elif revision_of(connection) != schema.REVISION:
+        upgrade(connection)
+    if not is_sqlite:
+        postgres.finish_schema(connection)
 
 
 def upgrade(connection: sa.Connection) -> None:
@@ -117,16 +197,6 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         connection.execute("PRAGMA secure_delete=ON")
 
     return engine
-
-
-def _postgres_engine(url: sa.URL) -> sa.Engine:
-    try:
-        url = url.set(drivername="postgresql+psycopg") if url.drivername == "postgresql" else url
-        return sa.create_engine(url, pool_pre_ping=True)
-    except ImportError:
-        raise SetupError(
-            "a PostgreSQL ledger needs an extra: in the checkout, run `pip install '.[postgres]'`"
-        ) from None
 
 
 def in_chunks(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:

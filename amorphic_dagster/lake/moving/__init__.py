@@ -1,0 +1,1 @@
+"""Moves a local lake to PostgreSQL and S3."""

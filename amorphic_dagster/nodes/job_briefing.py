@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from amorphic_dagster.errors import TransientError
 from amorphic_dagster.nodes.context import NodeContext
 from amorphic_dagster.nodes.job_values import JobValues
 from amorphic_dagster.scripting.exchange import Briefing, Declared, SparkSetup
-from amorphic_dagster.scripting.runtime.spark_launch import is_local
+from amorphic_dagster.scripting.runtime.spark_launch import is_local, unreachable
 from amorphic_dagster.spec.job import Job
 from amorphic_dagster.spec.project import Project
 
@@ -58,6 +59,8 @@ def spark_setup(project: Project, values: JobValues, folder: Path) -> Iterator[S
         yield None
         return
     options = project.settings.spark.under(values.job.spark)
+    if why := unreachable(options.master):
+        raise TransientError(f"the Spark master {options.master} does not answer ({why}); start it, or change `master`")
     conf = values.filled(options.conf)
     if options.shared_folder is None:
         yield SparkSetup(options.master, conf, str(folder) if is_local(options.master) else None)

@@ -34,7 +34,9 @@ def move(project: Project, on_object: Callable[[], None] = lambda: None) -> Move
     storage = Storage(project.root, project.settings.storage)
     with _old_ledger(project) as source, _connected(project.settings.ledger.get_secret_value()) as target:
         url = target.engine.url
-        mark = Mark(str(sa.URL.create("postgresql", None, None, url.host, url.port, url.database)), storage.root, "copying")
+        mark = Mark(
+            str(sa.URL.create("postgresql", None, None, url.host, url.port, url.database)), storage.root, "copying"
+        )
         earlier, ledger_id = move_mark.read(source), source.execute(sa.select(head.c.ledger_id)).scalar_one()
         source.commit()
         if _has_arrived(target, ledger_id):

@@ -43,7 +43,9 @@ class Relocation:
             if row[name] and not row[name].startswith(S3) and not row.get("purged"):
                 moved[name] = self._target(row[name], row.get("dataset"))
                 file = f"{row['name']} of {row['dataset']}" if table is schema.versions else None
-                copies.append(Copy(row[name], moved[name], file, row["sha256"] if file and name == "location" else None))
+                copies.append(
+                    Copy(row[name], moved[name], file, row["sha256"] if file and name == "location" else None)
+                )
         return moved, copies
 
     def _target(self, location: str, dataset: str | None) -> str:

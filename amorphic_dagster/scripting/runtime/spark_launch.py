@@ -4,6 +4,7 @@ import atexit
 import os
 import shlex
 import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -20,6 +21,22 @@ _ON_THIS_MACHINE = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host"
 
 def is_local(master: str) -> bool:
     return master == "local" or master.startswith("local[")
+
+
+def unreachable(master: str) -> str | None:
+    """Why none of a standalone cluster's masters can be reached. Spark tries for a minute, and then does not say."""
+    why = None
+    for address in master.removeprefix("spark://").split(",") if master.startswith("spark://") else ():
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        except OSError as error:
+            why = str(error)
+        except (ValueError, OverflowError):
+            why = "its form is spark://host:7077"
+        else:
+            return None
+    return why
 
 
 def modules_archive(folder: Path) -> Path:

@@ -14,13 +14,14 @@ def is_shared(settings: Settings) -> bool:
 
 def _the_warehouse_is_chosen(check: Checker) -> None:
     settings = check.project.settings
-    if is_shared(settings) and "url" not in settings.warehouse.model_fields_set:
-        if dataset := next((dataset for dataset in check.project.datasets.values() if dataset.in_warehouse), None):
-            message = (
-                f"{dataset.ref} is in the warehouse, and each machine would fill a DuckDB file of its own. Set "
-                "`warehouse` to a server or, if one machine does all the work, to duckdb:///lake/warehouse.duckdb"
-            )
-            check.report(settings, ("ledger",), message)
+    if not is_shared(settings) or "url" in settings.warehouse.model_fields_set:
+        return
+    if dataset := next((dataset for dataset in check.project.datasets.values() if dataset.in_warehouse), None):
+        message = (
+            f"{dataset.ref} is in the warehouse, and each machine would fill a DuckDB file of its own. Set "
+            "`warehouse` to a server or, if one machine does all the work, to duckdb:///lake/warehouse.duckdb"
+        )
+        check.report(settings, ("ledger",), message)
 
 
 RULES: tuple[Rule, ...] = (_the_warehouse_is_chosen,)

@@ -17,7 +17,7 @@ from amorphic_dagster.lake.catalog.previews import column_types, count_rows, has
 from amorphic_dagster.lake.catalog.profiles import Profile, profile_of
 from amorphic_dagster.lake.catalog.tags import tag_counts
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger import files
+from amorphic_dagster.lake.ledger.running_totals import running_totals
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_access import Level
 from amorphic_dagster.spec.project import Project
@@ -65,8 +65,7 @@ def state_metadata(lake: Lake, dataset: Dataset) -> Metadata:
 
 def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> Metadata:
     """For a materialization. `was_asked` means Materialize, which can wait for the profile of a large table."""
-    with lake.ledger.read() as connection:
-        totals = files.totals(connection, dataset.key)
+    totals = running_totals(lake.ledger, dataset.key)
     metadata: Metadata = {"files": totals.files, "bytes": totals.size} if dataset.is_stored else {}
     metadata |= state_metadata(lake, dataset) | column_lineage(lake.project, dataset)
     if dataset.columns:

@@ -42,7 +42,9 @@ def has_new_files(connection: sa.Connection, datasets: Iterable[str], after: int
 
 def made_by(connection: sa.Connection, author: Author, after: int = 0, until: int | None = None) -> list[Change]:
     """The changes of one node in one run or, for an author with no run, those made by commands."""
-    seqs = sa.select(commits.c.seq).where(commits.c.run_id == author.run_id, commits.c.node == author.node)
+    # With `IS NULL`, SQLite would go through every command's commit by that index, and not through the range.
+    by_run = commits.c.run_id == author.run_id if author.run_id else sa.func.coalesce(commits.c.run_id, "") == ""
+    seqs = sa.select(commits.c.seq).where(by_run, commits.c.node == author.node)
     seqs = seqs.where(commits.c.seq > after, sa.true() if until is None else commits.c.seq <= until)
     rows = connection.execute(sa.select(changes).where(changes.c.seq.in_(seqs)).order_by(changes.c.seq))
     return [Change(**row) for row in rows.mappings()]

@@ -14,6 +14,7 @@ from amorphic_dagster.defs.reporting import report
 from amorphic_dagster.defs.resources import LAKE
 from amorphic_dagster.errors import listed
 from amorphic_dagster.lake import landing
+from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.progress import retries_due
@@ -22,8 +23,10 @@ from amorphic_dagster.spec.project import Project
 
 # The daemon goes round every 5 seconds. An interval as long as that would miss every other round.
 TICK_SECONDS = 2
+HEAD_START_SECONDS = 3
 LONGEST_BACKOFF_SECONDS = 900
 COMMITS_PER_TICK = 1000
+_NOTHING_TRIED = '["", 0, 0]'
 ALWAYS_ON: dict[str, Any] = {
     "minimum_interval_seconds": TICK_SECONDS,
     "default_status": dg.DefaultSensorStatus.RUNNING,
@@ -33,9 +36,13 @@ ALWAYS_ON: dict[str, Any] = {
 
 def landing_sensor(project: Project, job: dg.JobDefinition) -> dg.SensorDefinition:
     def tick(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        tried, wait, at = json.loads(context.cursor or _NOTHING_TRIED)
         with getattr(context.resources, LAKE).open(project) as lake:
             found = landing.scan(lake)
-            ready = landing.settled(lake, [item for item in found if item.zone in project.datasets])
+            waiting = [item for item in found if item.zone in project.datasets]
+            if not waiting:
+                context.update_cursor(_NOTHING_TRIED)
+            ready = landing.settled(lake, waiting) or ([] if tried else _about_to_settle(lake, waiting))
             if not ready:
                 strays = [item.location for item in found if item.zone not in project.datasets]
                 return dg.SkipReason(
@@ -45,7 +52,6 @@ def landing_sensor(project: Project, job: dg.JobDefinition) -> dg.SensorDefiniti
                 return dg.SkipReason("The previous load is still going.")
         # The very same files again mean that the last run could not take them.
         listing = fingerprint([item.signature for item in ready])
-        tried, wait, at = json.loads(context.cursor or '["", 0, 0]')
         if listing == tried and time.time() < at + wait:
             return dg.SkipReason("The last run left these files; waiting before the next try.")
         wait = min(2 * wait, LONGEST_BACKOFF_SECONDS) if listing == tried else TICK_SECONDS
@@ -55,6 +61,15 @@ def landing_sensor(project: Project, job: dg.JobDefinition) -> dg.SensorDefiniti
 
     description = "Loads files once they have finished arriving in a landing zone."
     return dg.sensor(name=LANDING_SENSOR, job=job, description=description, **ALWAYS_ON)(tick)
+
+
+def _about_to_settle(lake: Lake, items: list[landing.Landed]) -> list[landing.Landed]:
+    """A load waits for its files to settle, so its process can start meanwhile.
+
+    Only for the first files in empty zones: a slow sender would otherwise get a run on every tick.
+    """
+    waits = [landing.seconds_until_settled(lake, item) for item in items]
+    return items if 0 < max(waits, default=0) <= HEAD_START_SECONDS else []
 
 
 def commit_sensor(project: Project) -> dg.SensorDefinition:

@@ -179,3 +179,11 @@ def test_a_model_that_breaks_on_one_series_stops_no_other(monkeypatch):
     monkeypatch.setattr(forecaster, "choose", choose)
     found = verdicts({"bad": weekly(30), "huge": np.r_[weekly(30), 1e300], "good": weekly(40)})
     assert [verdict.status for verdict in found.values()] == ["failed", "failed", "forecast"]
+
+
+@pytest.mark.parametrize(("slope", "months"), [(1, 48), (5, 36), (10, 60)])
+def test_a_steep_trend_does_not_bend_the_season(slope, months):
+    times = np.arange(months + 12)
+    values = 100 + slope * times + 10 * np.sin(times * np.pi / 6 + 1)
+    found = one(values[:months], frequency="month", horizon=12)
+    assert found.prediction.mean == pytest.approx(values[months:], abs=0.5)

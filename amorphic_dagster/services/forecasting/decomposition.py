@@ -37,7 +37,9 @@ def decompose(
         if not (strength := _strength(rest, season)):
             continue
         jump = max(season // 8, 1)
-        fit = STL(rest, season, SEASONAL_WINDOW, seasonal_deg=0, trend_jump=jump, low_pass_jump=jump).fit(2)
+        # In its few rounds, STL would leave part of a steep trend in the season.
+        level = rest - _trend(rest, season)
+        fit = STL(level, season, SEASONAL_WINDOW, seasonal_deg=0, trend_jump=jump, low_pass_jump=jump).fit(2)
         seasonal = strength * fit.seasonal
         rest, ahead = rest - seasonal, ahead + np.resize(seasonal[-season:], steps)
         share = strength / min(count / season, SEASONAL_WINDOW)
@@ -102,8 +104,11 @@ def is_multiplicative(values: Floats, season: int) -> bool:
 
 
 def _trend(values: Floats, season: int) -> Floats:
+    """A moving average. For the half season at either end, it goes on at its overall slope."""
     averages = np.convolve(values, np.full(season, 1 / season), "valid")
-    return np.interp(np.arange(len(values)), np.arange(len(averages)) + (season - 1) / 2, averages)
+    times, centres = np.arange(len(values)), np.arange(len(averages)) + (season - 1) / 2
+    slope = (averages[-1] - averages[0]) / (len(averages) - 1)
+    return np.interp(times, centres, averages) + slope * (times - times.clip(centres[0], centres[-1]))
 
 
 def _strength(values: Floats, season: int) -> float:

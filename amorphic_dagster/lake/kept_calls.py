@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -12,24 +13,28 @@ import sqlalchemy as sa
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.database import in_chunks, upsert
 from amorphic_dagster.lake.ledger.schema import results
-from amorphic_dagster.lake.results import load_json, store_json
+from amorphic_dagster.lake.outages import patiently
+from amorphic_dagster.lake.results import KeptResult, find_results, load_result, store_json
 
 T = TypeVar("T")
 # Below this an answer is kept in the ledger itself, which spares it a file and a wait for the disk.
 LARGEST_INLINE = 64 * 1024
+WAIT_FOR_COMPANY_SECONDS = 0.002
 
 
 @dataclass
 class _Group:
     rows: dict[str, dict[str, Any]] = field(default_factory=dict)
     saved: Future[None] = field(default_factory=Future)
+    is_full: threading.Event = field(default_factory=threading.Event)
 
 
 class KeptCalls:
     """Any thread may use it. Answers that come in together share one commit."""
 
-    def __init__(self, lake: Lake) -> None:
-        self._lake = lake
+    def __init__(self, lake: Lake, company: int = 1) -> None:
+        """A commit waits for the disk, so it first gives `company` answers a moment to gather."""
+        self._lake, self._company = lake, company
         self._lock, self._committing = threading.Lock(), threading.Lock()
         self._under_way: dict[str, Future[str]] = {}
         self._gathering = _Group()
@@ -54,13 +59,12 @@ class KeptCalls:
                 del self._under_way[key]
 
     def find(self, keys: Iterable[str]) -> dict[str, Any]:
+        found = patiently(partial(self._look_up, list(keys)))
+        return {key: load_result(self._lake, kept) for key, kept in found.items()}
+
+    def _look_up(self, keys: list[str]) -> dict[str, KeptResult]:
         with self._lake.ledger.read() as connection:
-            rows = [
-                row
-                for chunk in in_chunks(keys)
-                for row in connection.execute(results.select().where(results.c.key.in_(chunk)))
-            ]
-        return {row.key: json.loads(row.value) if row.value else load_json(self._lake, row.location) for row in rows}
+            return find_results(connection, keys)
 
     def keep(self, keys: Iterable[str], sha256: str, value: Any) -> str:
         """Returns the value as JSON, once it is safe under each key."""
@@ -73,6 +77,8 @@ class KeptCalls:
         with self._lock:
             group, leads = self._gathering, not self._gathering.rows
             group.rows |= rows
+            if len(group.rows) >= self._company:
+                group.is_full.set()
         if leads:
             self._commit(group)
         group.saved.result()
@@ -80,14 +86,18 @@ class KeptCalls:
 
     def _commit(self, group: _Group) -> None:
         try:
+            group.is_full.wait(WAIT_FOR_COMPANY_SECONDS)
             with self._committing:
                 with self._lock:
                     self._gathering = _Group()
-                with self._lake.ledger.write() as connection:
-                    upsert(connection, results, list(group.rows.values()))
+                patiently(partial(self._save, list(group.rows.values())))
             group.saved.set_result(None)
         except BaseException as error:
             group.saved.set_exception(error)
+
+    def _save(self, rows: list[dict[str, Any]]) -> None:
+        with self._lake.ledger.write() as connection:
+            upsert(connection, results, rows)
 
 
 def pass_on(connection: sa.Connection, keys: Iterable[str], sha256: str) -> None:

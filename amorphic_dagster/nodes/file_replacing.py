@@ -1,14 +1,24 @@
 """Puts a file's new outputs in the place of its earlier ones."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger.database import upsert
 from amorphic_dagster.lake.ledger.files import Version
-from amorphic_dagster.lake.ledger.schema import work
+from amorphic_dagster.lake.ledger.schema import derivations, work
 from amorphic_dagster.spec.cross_checks.shared_outputs import output_claims
 from amorphic_dagster.spec.nodes.per_file import FileNode
+
+
+class Made(NamedTuple):
+    source: Version
+    outputs: list[Staged]
+    as_before: bool  # under the settings that the file last had
+    mates: Sequence[str] = ()  # the ids of further versions that the outputs were made from
 
 
 class Replacer:
@@ -19,13 +29,24 @@ class Replacer:
         self._target = lake.project.dataset(node.target).key
         self.overwritten = 0  # outputs that another node had made from the very same file, with other content
 
-    def replace(
-        self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool, mates: Sequence[str] = ()
-    ) -> list[Version]:
-        """An output that is the same as before stays, so nothing downstream is redone. Returns the copies not used.
+    def replace_all(self, commit: Commit, batch: list[Made]) -> list[Version]:
+        """Returns the copies not used. Files with no earlier output have nothing to replace, and enter together."""
+        earlier = files.made_from(commit.connection, (made.source.file_id for made in batch), self._target)
+        have_outputs = {source.file_id for _, source in earlier}
+        unused = []
+        for are_first, group in groupby(batch, lambda made: made.source.file_id not in have_outputs):
+            if not are_first:
+                unused += (version for made in group for version in self._replace(commit, *made))
+            elif new := [(staged, (made.source.id, *made.mates)) for made in group for staged in made.outputs]:
+                commit.record_all([staged for staged, _ in new])
+                links = [{"output_id": staged.version.id, "input_id": one} for staged, ids in new for one in ids]
+                upsert(commit.connection, derivations, links)
+        return unused
 
-        `mates` are the ids of further versions that the outputs were made from.
-        """
+    def _replace(
+        self, commit: Commit, source: Version, outputs: list[Staged], as_before: bool, mates: Sequence[str]
+    ) -> list[Version]:
+        """An output that is the same as before stays, so nothing downstream is redone."""
         names = {staged.version.name for staged in outputs}
         earlier = {
             output: made_from

@@ -1,32 +1,40 @@
-"""The runner of every per-file node: selection, concurrency, reuse of results, commits and progress."""
+"""The runner of every per-file node: selection, reuse of results, commits and progress."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from functools import partial
 
-from amorphic_dagster.errors import BadFile, SetupError, TransientError, UsageError, counted, listed
+from amorphic_dagster.errors import BadFile, SetupError, TransientError, counted, listed
 from amorphic_dagster.lake.kept_calls import KeptCalls
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
+from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.progress import Progress, Work
-from amorphic_dagster.lake.results import KeptResult, find_results, load_json, record_results, store_json
+from amorphic_dagster.lake.outages import commit_patiently, patiently
+from amorphic_dagster.lake.results import KeptResult, find_results, kept_keys, load_result, record_results
 from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.lake.storage import S3
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
-from amorphic_dagster.nodes.file_outputs import stage_outputs
-from amorphic_dagster.nodes.file_replacing import Replacer
+from amorphic_dagster.nodes.file_calls import MOST_IN_A_BATCH, Answer, Backlog, Caller, gathered
+from amorphic_dagster.nodes.file_outputs import Outputs, stage_many
+from amorphic_dagster.nodes.file_replacing import Made, Replacer
+from amorphic_dagster.nodes.file_reports import Report, deed, retirements
 from amorphic_dagster.nodes.file_selection import select
-from amorphic_dagster.nodes.file_tasks import FileCall, FileTask, Usage, once_for
-from amorphic_dagster.nodes.settings_keys import settings_key, stale_note
+from amorphic_dagster.nodes.file_tasks import FileTask, Usage
+from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.cancellation import Cancellation
 from amorphic_dagster.spec.nodes.per_file import FileNode
 
 LOG_EVERY_SECONDS = 10
+REMOTE_WRITERS = 8
+RESULT_GONE = "its result went with a file of the same content, which was deleted for good"
 
 
 @dataclass
@@ -70,7 +78,7 @@ class FileRunner(ABC):
             self.context.run.log.info(f"{self.node.name}: waiting for another {self.node.type} of {self.source.ref}")
 
         with leases.hold(self.lake.ledger, self._lease_key, say_waiting) as self.lease:
-            started = datetime.now(UTC)
+            report = Report(self.context, self.node.name, self.producer, self.source.key, self.settings)
             with self.lake.ledger.write() as connection:
                 progress = Progress(connection, self.producer, self.source.key)
                 progress.catch_up()
@@ -82,7 +90,7 @@ class FileRunner(ABC):
                 self.stopped = str(error)
             finally:
                 self._retire_superseded()
-        return self._result({"checkpoint_for_target_dataset_utc": started.isoformat().replace("+00:00", "Z")})
+        return self._result(report)
 
     @property
     def _lease_key(self) -> str:
@@ -98,22 +106,27 @@ class FileRunner(ABC):
             self.context.run.log.info(f"{self.node.name}: {self.counts['done']:,} of {total:,} files done")
 
     def _commit(self, batch: list[Handled], also: Callable[[Commit], None] = lambda _: None) -> None:
-        unused: list[Version] = []
-        with self.lake.commit(self.context.author) as commit:
+        made = [
+            Made(item.version, outputs, item.settings == self.settings, [mate.version.id for mate in handled.mates])
+            for handled in batch
+            for item, outputs in handled.made
+        ]
+        done = [item for handled in batch for item in (*(item for item, _ in handled.made), *handled.mates)]
+        before = self.counts.copy(), self.failures.copy(), self.replacer.overwritten
+
+        def fill(commit: Commit) -> list[Version]:
+            self.counts, self.failures, self.replacer.overwritten = before[0].copy(), before[1].copy(), before[2]
             self.lease.confirm(commit.connection)
-            progress = Progress(commit.connection, self.producer, self.source.key)
             record_results(commit.connection, (handled.new_result for handled in batch if handled.new_result))
-            for handled in batch:
-                mates = [mate.version.id for mate in handled.mates]
-                for item, outputs in handled.made:
-                    as_before = item.settings == self.settings
-                    unused += self.replacer.replace(commit, item.version, outputs, as_before, mates)
-                    self.counts["set_aside"] += sum(output.version.rows_set_aside or 0 for output in outputs)
-                self._note(progress, [*(item for item, _ in handled.made), *handled.mates], handled.failed)
-                self.counts["calls"] += bool(handled.new_result) and handled.usage.called
+            unused = self.replacer.replace_all(commit, made)
+            progress = Progress(commit.connection, self.producer, self.source.key)
+            self._note(progress, done, (failure for handled in batch for failure in handled.failed))
             also(commit)
-        for version in unused:
+            return unused
+
+        for version in commit_patiently(self.lake, self.context.author, fill):
             self.lake.storage.discard(*version.locations)
+        self.counts["set_aside"] += sum(staged.version.rows_set_aside or 0 for one in made for staged in one.outputs)
 
     def _note(self, progress: Progress, done: list[Work], failed: Iterable[tuple[Work, Exception]]) -> None:
         progress.finish((item.version.id for item in done), self.settings)
@@ -125,93 +138,97 @@ class FileRunner(ABC):
 
     def _retire_superseded(self) -> None:
         """Last, so that a corrected file's output takes the old one's place in one commit where it can."""
-        with self.lake.commit(self.context.author) as commit:
+
+        def retire(commit: Commit) -> int:
             progress = Progress(commit.connection, self.producer, self.source.key)
             gone = {item.version.id: item.version.file_id for item in progress.in_state("superseded")}
-            self.counts["retired"] = self.replacer.retire_made_from(commit, gone)
             progress.forget(gone)
+            return self.replacer.retire_made_from(commit, gone)
 
-    def _result(self, properties: dict[str, str]) -> NodeResult:
-        done, calls = self.counts["done"], self.counts["calls"]
-        numbers = {"files_processed": done, "files_failed": len(self.failures), "service_calls": calls}
-        properties |= {f"{self.node.name}.{name}": str(number) for name, number in numbers.items()}
-        message = f"{counted(done, 'file')} processed"
-        if done and self.calls_a_service:
-            message += f", {counted(calls, 'service call')}"
-        if self.counts["retired"]:
-            message += f", {counted(self.counts['retired'], 'output')} of replaced files retired"
-        if self.counts["set_aside"]:
-            message += f", {counted(self.counts['set_aside'], 'row')} set aside"
-        if self.replacer.overwritten:
-            message += f", {counted(self.replacer.overwritten, 'output')} of another node replaced"
-        message += "".join(f"; {note}" for note in self.notes if note)
-        message += stale_note(self.context, self.producer, self.source.key, self.settings)
-        if not self.failures and not self.stopped:
-            return NodeResult(message, properties)
-        if self.failures:
-            message += f"; {len(self.failures):,} failed: {listed(sorted(self.failures), 20, '; ')}"
-        if self.stopped:
-            message = f"{self.stopped} ({message} before that)" if done or self.failures else self.stopped
-        return NodeResult(message, properties, "partial" if done else "failure")
+        self.counts["retired"] = commit_patiently(self.lake, self.context.author, retire)
+
+    def _result(self, report: Report) -> NodeResult:
+        done, calls, failed = self.counts["done"], self.counts["calls"], len(self.failures)
+        deeds = (
+            f"{counted(done, 'file')} processed",
+            counted(calls, "service call") if done and self.calls_a_service else "",
+            retirements(self.counts["retired"]),
+            deed(self.counts["set_aside"], "row", "set aside"),
+            deed(self.replacer.overwritten, "output", "of another node replaced"),
+        )
+        numbers = {"files_processed": done, "files_failed": failed, "service_calls": calls}
+        failures = f"{failed:,} failed: {listed(sorted(self.failures), 20, '; ')}" if failed else ""
+        return report.result(numbers, done, deeds, self.notes, failures, self.stopped)
 
 
 class _TaskRunner(FileRunner):
+    """Calls go on, here or on a cluster, while the results that they have kept become outputs in batches."""
+
     def __init__(self, node: FileNode, context: NodeContext, task: FileTask) -> None:
         super().__init__(node, context)
         self.task = task
+        self._groups: dict[str, list[Work]] = defaultdict(list)  # the files that share each result
 
     def _work_through(self, work: list[Work]) -> None:
-        groups: dict[str, list[Work]] = defaultdict(list)
         for item in work:
-            groups[self.task.key(self.node, item.version)].append(item)
+            self._groups[self.task.key(self.node, item.version)].append(item)
         with self.lake.ledger.read() as connection:
-            kept = find_results(connection, groups)
-        with closing(self._as_handled([(key, items, kept.get(key)) for key, items in groups.items()])) as batches:
-            for batch in batches:
-                self._commit(batch)
-                self._show_progress(len(work))
+            kept = kept_keys(connection, self._groups)
+        for keys in in_chunks((key for key in self._groups if key in kept), MOST_IN_A_BATCH):
+            self._finish([Answer(key) for key in keys], len(work))
+        if backlog := Backlog((key, items[0].version) for key, items in self._groups.items() if key not in kept):
+            with self._lanes(backlog) as lanes, closing(gathered(backlog, lanes)) as batches:
+                for answers in batches:
+                    self._finish(answers, len(work))
 
-    def _as_handled(
-        self, groups: list[tuple[str, list[Work], KeptResult | None]]
-    ) -> Generator[list[Handled], None, None]:
-        """Whatever has finished, as soon as anything has. A set-up error ends it, after what was already paid for."""
-        waiting = groups[::-1]
-        running: set[Future[Handled]] = set()
-        stop: BaseException | None = None
-        pool = ThreadPoolExecutor(self.task.concurrency)
+    @contextmanager
+    def _lanes(self, backlog: Backlog) -> Iterator[list[Iterator[Answer]]]:
+        caller = Caller(self.lake, self.node, self.task, self.cancellation)
         try:
-            while running or (waiting and not stop):
-                while waiting and not stop and len(running) < self.task.concurrency:
-                    running.add(pool.submit(self._handle, *waiting.pop()))
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                stop = stop or next(filter(None, (future.exception() for future in done)), None)
-                yield [future.result() for future in done if not future.exception()]
+            yield [caller.answers(iter(backlog)) for _ in range(self.task.concurrency)]
+        finally:
+            self.cancellation.cancel()
+
+    def _finish(self, answers: list[Answer], total: int) -> None:
+        def results() -> dict[str, KeptResult]:
+            with self.lake.ledger.read() as connection:
+                return find_results(connection, (answer.key for answer in answers))
+
+        handle = partial(self._handle, patiently(results))
+        # One thread is fastest for a disk. S3 and the malware scanner keep each waiting.
+        is_remote = self.lake.originals_folder(self.target).startswith(S3) or self.target.is_scanned
+        pool = ThreadPoolExecutor(REMOTE_WRITERS)
+        try:
+            shares = in_chunks(answers, math.ceil(len(answers) / REMOTE_WRITERS))
+            batch = list(pool.map(handle, shares)) if is_remote else [handle(answers)]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            self.cancellation.cancel()
-        if stop:
-            raise stop
+        self._commit(batch)
+        self.counts["calls"] += sum(answer.called for answer in answers)
+        self._show_progress(total)
 
-    def _handle(self, key: str, items: list[Work], kept: KeptResult | None) -> Handled:
-        handled, version = Handled(), items[0].version
-        once = handled.usage.watching(once_for(self.kept_calls, self.node, self.task.engine, version))
-        try:
-            if kept:
-                result = load_json(self.lake, kept.location)
+    def _handle(self, results: dict[str, KeptResult], answers: list[Answer]) -> Handled:
+        handled = Handled()
+
+        def made() -> Iterator[tuple[Work, Version, Outputs]]:
+            for answer in answers:
+                for item in self._groups[answer.key]:
+                    if answer.key not in results:
+                        handled.failed.append((item, answer.error or TransientError(RESULT_GONE)))
+                        continue
+                    try:
+                        outputs = patiently(partial(self._outputs, item.version, results[answer.key]))
+                    except (BadFile, TransientError) as error:
+                        handled.failed.append((item, error))
+                    else:
+                        yield item, item.version, outputs
+
+        for item, stored in stage_many(self.stager, made()):
+            if isinstance(stored, Exception):
+                handled.failed.append((item, stored))
             else:
-                with self.lake.local_copy(version.location) as path:
-                    call = FileCall(path, key, self.cancellation, once, version=version, usage=handled.usage)
-                    result = self.task.call(call)
-                handled.new_result = KeptResult(key, version.sha256, store_json(self.lake, "results", result))
-        except (SetupError, UsageError):
-            raise
-        except Exception as error:
-            handled.failed = [(item, error) for item in items]
-            return handled
-        for item in items:
-            try:
-                outputs = self.task.outputs(item.version, result)
-                handled.made.append((item, stage_outputs(self.stager, item.version, outputs)))
-            except (BadFile, TransientError) as error:
-                handled.failed.append((item, error))
+                handled.made.append((item, stored))
         return handled
+
+    def _outputs(self, version: Version, kept: KeptResult) -> Outputs:
+        return self.task.outputs(version, load_result(self.lake, kept))

@@ -4,7 +4,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from amorphic_dagster.errors import BadFile, TransientError, counted, listed
 from amorphic_dagster.formats.json_output import json_text
@@ -17,6 +16,7 @@ from amorphic_dagster.lake.ledger.progress import MOST_ATTEMPTS, Progress, Work
 from amorphic_dagster.lake.tables import FAILED_ROWS_SUFFIX
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
 from amorphic_dagster.nodes.estimates import Estimate
+from amorphic_dagster.nodes.file_reports import Report, deed, retirements
 from amorphic_dagster.nodes.file_runner import LOG_EVERY_SECONDS
 from amorphic_dagster.nodes.file_selection import select
 from amorphic_dagster.nodes.model_tasks import Expected, priced, with_totals
@@ -24,7 +24,7 @@ from amorphic_dagster.nodes.row_answers import RowAnswers
 from amorphic_dagster.nodes.row_outputs import UNFINISHED, Part, RowOutputs
 from amorphic_dagster.nodes.row_questions import fields_of
 from amorphic_dagster.nodes.row_reading import Checkpoint, Row, RowReader
-from amorphic_dagster.nodes.settings_keys import settings_key, stale_note
+from amorphic_dagster.nodes.settings_keys import settings_key
 from amorphic_dagster.services.llm.budget import input_tokens
 from amorphic_dagster.spec.nodes.llm import LlmNode
 
@@ -100,7 +100,7 @@ class _Enrichment:
         self.logged = time.monotonic()
 
     def run(self) -> NodeResult:
-        started = datetime.now(UTC)
+        report = Report(self.context, self.node.name, self.reader.producer, self.reader.source.key, self.settings)
         self.counts["retired"] = self.outputs.retire_replaced_files()
         self.counts["superseded"] = self.outputs.follow_records()
         waiting: deque[_Step] = deque()
@@ -121,7 +121,7 @@ class _Enrichment:
                 self._commit(waiting.popleft())
         if not (self.answers.stopped or self.counts["files_due_again"]):
             self.reader.round.end(has_failures=bool(self.counts["failed"]))
-        return self._result(started)
+        return self._result(report)
 
     def _select(self) -> list[Work]:
         reader = self.reader
@@ -223,28 +223,19 @@ class _Enrichment:
             rows.leave_open(version, failures, settings)
             self.counts["files_failed"] += 1
 
-    def _result(self, started: datetime) -> NodeResult:
-        counts, stopped = self.counts, self.answers.stopped
+    def _result(self, report: Report) -> NodeResult:
+        counts, table = self.counts, f"{self.reader.target.ref}{FAILED_ROWS_SUFFIX}"
+        rows, failed = counts["rows"], counts["failed"]
         numbers = {
-            "rows_enriched": "rows",
-            "rows_failed": "failed",
-            "files_processed": "files",
-            "files_failed": "files_failed",
+            "rows_enriched": rows,
+            "rows_failed": failed,
+            "files_processed": counts["files"],
+            "files_failed": counts["files_failed"],
         }
-        properties = {f"{self.node.name}.{name}": str(counts[count]) for name, count in numbers.items()}
-        properties["checkpoint_for_target_dataset_utc"] = started.isoformat().replace("+00:00", "Z")
-        message = f"{counted(counts['rows'], 'row')} enriched"
-        if counts["retired"]:
-            message += f", {counted(counts['retired'], 'output')} of replaced files retired"
-        if counts["superseded"]:
-            message += f", {counted(counts['superseded'], 'superseded row')} removed"
-        if self.passed_over:
-            message += f"; {self.passed_over}"
-        message += stale_note(self.context, self.reader.producer, self.reader.source.key, self.settings)
-        if counts["failed"]:
-            table = f"{self.reader.target.ref}{FAILED_ROWS_SUFFIX}"
-            message += f"; {counts['failed']:,} failed, listed in {table}: {listed(self.failures, separator='; ')}"
-        if not (counts["failed"] or stopped):
-            return NodeResult(message, properties)
-        message = f"{stopped} ({message})" if stopped else message
-        return NodeResult(message, properties, "partial" if counts["rows"] else "failure")
+        deeds = (
+            f"{counted(rows, 'row')} enriched",
+            retirements(counts["retired"]),
+            deed(counts["superseded"], "superseded row", "removed"),
+        )
+        failures = f"{failed:,} failed, listed in {table}: {listed(self.failures, separator='; ')}" if failed else ""
+        return report.result(numbers, rows, deeds, [self.passed_over], failures, self.answers.stopped)

@@ -17,14 +17,14 @@ PATIENCE_SECONDS = 120
 POLL_SECONDS = 0.5
 
 
-def patiently(action: Callable[[], T]) -> T:
+def patiently(action: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
     """`action` must be safe to repeat."""
     give_up = None
     while True:
         try:
             return action()
         except TransientError as error:
-            give_up = give_up or time.monotonic() + PATIENCE_SECONDS
+            give_up = give_up or time.monotonic() + seconds
             if not _is_outage(error) or time.monotonic() > give_up:
                 raise
         time.sleep(POLL_SECONDS)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -166,7 +166,7 @@ class _TaskRunner(FileRunner):
 
     def __init__(self, node: FileNode, context: NodeContext, task: FileTask) -> None:
         super().__init__(node, context)
-        self.task = task
+        self.task, self._unfilled = task, node
         self._groups: dict[str, list[Work]] = defaultdict(list)  # the files that share each result
 
     def _work_through(self, work: list[Work]) -> None:
@@ -184,10 +184,22 @@ class _TaskRunner(FileRunner):
     @contextmanager
     def _lanes(self, backlog: Backlog) -> Iterator[list[Iterator[Answer]]]:
         caller = Caller(self.lake, self.node, self.task, self.cancellation)
-        try:
-            yield [caller.answers(iter(backlog)) for _ in range(self.task.concurrency)]
-        finally:
-            self.cancellation.cancel()
+        here = [caller.answers(iter(backlog)) for _ in range(self.task.concurrency)]
+        with self._on_cluster(caller, backlog) as there:
+            try:
+                yield [there] if there else here
+            finally:
+                self.cancellation.cancel()
+
+    def _on_cluster(self, caller: Caller, backlog: Backlog) -> AbstractContextManager[Iterator[Answer] | None]:
+        if not (settings := self.lake.project.settings.cluster):
+            return nullcontext()
+        from amorphic_dagster.nodes.file_spreading import own_resource, spread
+
+        if resource := own_resource(self.context):
+            self.notes.append(f"not on the cluster, as the resource '{resource}' exists only in this process")
+            return nullcontext()
+        return spread(settings, caller, self._unfilled, self.context, self.lease, backlog)
 
     def _finish(self, answers: list[Answer], total: int) -> None:
         def results() -> dict[str, KeptResult]:

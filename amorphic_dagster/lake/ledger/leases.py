@@ -31,20 +31,26 @@ class Lease:
     def _row(self) -> sa.ColumnElement[bool]:
         return sa.and_(leases.c.key == self.key, leases.c.token == self.token)
 
+    def stands(self, connection: sa.Connection) -> bool:
+        """Until it is released or another takes it, also past its time."""
+        return bool(connection.scalar(sa.select(sa.exists().where(self._row))))
+
     def confirm(self, connection: sa.Connection) -> None:
         """Call inside a commit: a holder that stalled and was replaced must not commit the same work again."""
-        if not connection.scalar(sa.select(sa.exists().where(self._row))):
+        if not self.stands(connection):
             raise TransientError("this process stalled and another took over its work; nothing more was committed")
 
 
 @contextmanager
-def hold(ledger: Ledger, key: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[Lease]:
-    """Wait for the lease, and renew it until the block ends."""
+def hold(
+    ledger: Ledger, key: str, on_wait: Callable[[], None] = lambda: None, sleep: Callable[[float], None] | None = None
+) -> Iterator[Lease]:
+    """Wait for the lease, and renew it until the block ends. `sleep` may end the wait by raising."""
     lease = Lease(key, uuid.uuid4().hex)
     if not _take(ledger, lease):
         on_wait()
         while not _take(ledger, lease):
-            time.sleep(POLL_SECONDS)
+            (sleep or time.sleep)(POLL_SECONDS)
     released = threading.Event()
     renewer = threading.Thread(target=_renew, args=(ledger, lease, released), daemon=True)
     renewer.start()
@@ -61,7 +67,7 @@ def is_held(connection: sa.Connection, key: str, prefix: bool = False) -> bool:
     # A range, unlike LIKE, uses the index.
     match = leases.c.key.between(key, key + "~") if prefix else leases.c.key == key
     return any(
-        row.expires_at > time.time() and (row.machine != _machine() or _is_running(row.pid))
+        row.expires_at > time.time() and (row.machine != this_machine() or _is_running(row.pid))
         for row in connection.execute(sa.select(leases).where(match)).all()
     )
 
@@ -70,7 +76,7 @@ def _take(ledger: Ledger, lease: Lease) -> bool:
     with ledger.write() as connection:
         if is_held(connection, lease.key):
             return False
-        holder = {"machine": _machine(), "pid": os.getpid(), "expires_at": time.time() + LIFETIME_SECONDS}
+        holder = {"machine": this_machine(), "pid": os.getpid(), "expires_at": time.time() + LIFETIME_SECONDS}
         upsert(connection, leases, [{"key": lease.key, "token": lease.token, **holder}])
         return True
 
@@ -85,7 +91,7 @@ def _renew(ledger: Ledger, lease: Lease, released: threading.Event) -> None:
 
 
 @cache
-def _machine() -> str:
+def this_machine() -> str:
     """Where a process id means the same process. Containers can share a host name."""
     namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
     return f"{socket.gethostname()} {namespace}"

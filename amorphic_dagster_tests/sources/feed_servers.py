@@ -112,6 +112,7 @@ ssl_key = <{folder}/key.pem
 mail_location = maildir:{folder}/mail/%u
 mail_fsync = never
 auth_failure_delay = 0
+auth_mechanisms = plain xoauth2
 first_valid_uid = 1
 default_internal_user = {user}
 default_internal_group = {group}

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from contextlib import ExitStack, closing
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 import pytest
 from hypothesis import given
@@ -20,6 +20,7 @@ from amorphic_dagster.sources.secrets import Secrets
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.datasources.api import ApiSource
 from amorphic_dagster_tests.sources.feed_servers import SECRET, Api, leaks, self_signed
+from amorphic_dagster_tests.sources.fetching import fetch
 
 ROWS = [{"id": number} for number in range(7)]
 ALL = list(range(7))
@@ -43,13 +44,13 @@ def waits(monkeypatch):
 def ids(tmp_path, serve):
     """Fetches from a server, or from a new one that answers so, without the cost of a run."""
 
-    def fetch(server, **keys):
+    def read(server, **keys):
         url = (server if isinstance(server, Api) else serve(server)).url
         source, secrets = ApiSource.model_validate({"name": "a", "type": "api", "url": url} | keys), Secrets()
         with secrets.scrubbing(), closing(Client(source, tmp_path, secrets, print)) as client:
             return [int(record["id"]) for page in Pager(client, source, None) for record in page]
 
-    return fetch
+    return read
 
 
 def page(request, first=1):
@@ -71,13 +72,13 @@ def test_the_documented_example_keeps_its_rows_through_a_failure(project, serve)
     assert "write_mode" in project("check", code=2).text
     project.define("datasources", "tickets", type="api", url=server.url, write_mode="overwrite", **keys)
     assert "3 records, with the keys id" in project("datasource", "test", "tickets").out
-    project.run("tickets"), project.run("tickets")
+    project.run("tickets"), fetch(project, "tickets")
     for failure in ((500, b"", {}), {"message": "try later"}):
         server.answer = lambda request, failure=failure: failure if request.query else {**after(request), "data": []}
-        project.run("tickets", code=1)
+        fetch(project, "tickets", fails=True)
         assert project.column("select id from support.tickets order by 1") == ALL
     server.answer = lambda _: {"data": []}
-    project.run("tickets")
+    fetch(project, "tickets")
     assert project.column("select id from support.tickets") == []
 
 
@@ -87,27 +88,27 @@ def test_numbers_keep_every_digit_and_nested_values_their_shape(project, serve):
     project.dataset("s.t", {"id": "bigint", "net": "decimal(22,2)", "tags": "varchar"}, update="reload")
     fields = {"id": "id", "net": "p.net", "tags": "tags"}
     project.define("datasources", "a", type="api", url=server.url, fields=fields, target="s.t")
-    project.run("a")
+    fetch(project, "a")
     expected = [(9007199254740995, "12345678901234567890.10", '[1.10,{"a":"é"}]'), (None, None, None)]
     assert project.rows("select * from s.t order by id nulls last") == expected
 
 
-def test_a_record_pushed_onto_the_next_page_loads_once_by_its_key(project, serve):
+def test_a_record_pushed_onto_the_next_page_loads_once(project, serve):
     server = serve(lambda r: ROWS[max(int(r.query["offset"]) - 1, 0) :][:4] if int(r.query["offset"]) < 8 else [])
     project.dataset("s.t", {"id": "integer"}, update="reload")
-    keys = {"pagination": {"type": "offset"}, "primary_key": "id"}
-    project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
-    project.run("a")
-    assert project.column("select id from s.t order by 1") == ALL
+    for keys in ({}, {"primary_key": "id"}):
+        project.define("datasources", "a", type="api", url=server.url, target="s.t", pagination="offset", **keys)
+        fetch(project, "a")
+        assert project.column("select id from s.t order by 1") == ALL
     server.answer = lambda _: ROWS * 2
-    assert "does not identify" in project("run", "a", code=1).text
+    assert "does not identify" in fetch(project, "a", fails=True).message
 
 
 def test_a_reply_can_be_kept_as_a_file(project, serve):
     server = serve(lambda _: b"id\n1\n")
     project.dataset("s.t", {"id": "integer"})
     project.define("datasources", "a", type="api", url=server.url, format="file", target="s.t", write_mode="append")
-    project.run("a"), project.run("a")
+    fetch(project, "a"), fetch(project, "a")
     assert project.column("select id from s.t") == [1, 1]
 
 
@@ -129,7 +130,7 @@ def after_last_id(request):
 
 
 def in_body(request):
-    start = int(json.loads(request.body)["v"].get("after", 0))
+    start = json.loads(request.body)["v"].get("after", 0)
     return {"data": ROWS[start:][:3], "next_cursor": start + 3 if start < 4 else None}
 
 
@@ -160,6 +161,9 @@ PAGINGS = {
     "empty pages with a token": (sparse, by_token(next="meta.next")),
     "last id": (after_last_id, by_token(next="data.-1.id", has_more="has_more")),
     "token in the body": (in_body, by_token(param="v.after", send_in="body") | {"method": "POST", "body": {"v": {}}}),
+    "all in one, counted": (lambda _: {"data": ROWS, "total": 7, "pages": 1}, {"records": "data"}),
+    "no paging, stated": (lambda _: {"data": ROWS, "total": 950}, {"records": "data", "pagination": "none"}),
+    "other spellings": (page, {"pagination": {"type": "page_number", "page_size": 3, "limit_param": "n"}}),
     "lines": (lambda _: (200, "\n".join(map(json.dumps, ROWS)).encode(), {"Content-Type": "application/x-ndjson"}), {}),
 }
 
@@ -180,6 +184,10 @@ def test_each_way_of_paging_gives_every_record_once(ids, kind):
         (after, by_token(next="nxt"), "says at `next_cursor` that there is more"),
         (after, {"records": "data"}, "set `pagination`"),
         (lambda r: after(r) | {"n": 9}, by_token(total="n"), "counts 9 records"),
+        (lambda _: {"data": ROWS, "meta": {"totalCount": 8}}, {"records": "data"}, "at `meta.totalCount`"),
+        (lambda _: {"data": ROWS, "total_pages": 2}, BY_TOKEN, "at `total_pages`"),
+        (lambda _: {"data": ROWS, "continuation_token": "x"}, BY_TOKEN, "at `continuation_token`"),
+        (lambda _: (200, ROWS, {"X-Total-Count": 8}), {}, "at `X-Total-Count`"),
         (after, {}, "name the list as `records`"),
         (lambda _: {"data": None}, BY_TOKEN, "no list at `records: data`"),
         (lambda _: {"data": [], "errors": [{"message": "quota"}]}, BY_TOKEN, "quota"),
@@ -255,6 +263,16 @@ def test_an_oauth2_token_is_renewed_when_it_expires_or_is_refused(ids, serve, li
         ids(server, auth=auth | {"client_id": "other"})
 
 
+def test_an_oauth2_secret_goes_in_the_form_if_the_header_is_refused(ids, serve):
+    def grant(request):
+        form = {"grant_type": "client_credentials", "client_id": "app", "client_secret": SECRET}
+        is_right = dict(parse_qsl(request.body.decode())) == form and "Authorization" not in request.headers
+        return {"access_token": "granted"} if is_right else (400, {"error": "invalid_client"}, {})
+
+    auth = {"type": "oauth2", "token_url": serve(grant).url, "client_id": "app", "client_secret": FROM_ENV}
+    assert ids(lambda r: ROWS if r.headers["Authorization"] == "Bearer granted" else (401, {}, {}), auth=auth) == ALL
+
+
 def test_tls_is_verified_and_never_left(ids, serve, tmp_path):
     plain = serve(lambda _: ROWS)
     server = serve(lambda _: ROWS, self_signed(tmp_path))
@@ -289,11 +307,11 @@ def test_a_cursor_moves_with_its_rows_and_misses_no_tie(project, serve):
     project.dataset("s.t", {"id": "integer", "at": "timestamptz"})
     keys = {"cursor": "at", "cursor_param": "since", "lookback": "10 seconds"}
     project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
-    project.run("a")
+    fetch(project, "a")
     rows += [at(4, 50), at(5, 45), at("six", 59)]
-    assert "'six'" in project("run", "a", code=1).text
+    assert "'six'" in fetch(project, "a", fails=True).message
     rows[-1] = at(6, 59)
-    project.run("a"), project.run("a")
+    fetch(project, "a"), fetch(project, "a")
     assert project.column("select id from s.t order by 1") == [1, 2, 3, 4, 5, 6]
     assert server.requests[1].query == {"since": "2020-01-01T00:00:30Z"}
 
@@ -304,13 +322,24 @@ def test_a_changed_record_is_not_appended_unasked_and_an_unloaded_field_is_no_ch
     project.dataset("s.t", {"id": "integer", "n": "integer"}, extra_columns="ignore")
     keys = {"type": "api", "url": server.url, "target": "s.t", "cursor": "n"}
     project.define("datasources", "a", **keys)
-    project.run("a")
+    fetch(project, "a")
     rows[0] = {"id": 1, "n": 3}
+    assert "id = 1 has changed" in fetch(project, "a", fails=True).message
     project.define("datasources", "a", primary_key="id", **keys)
-    assert "id = 1 has changed" in project("run", "a", code=1).text
+    assert "id = 1 has changed" in fetch(project, "a", fails=True).message
     project.define("datasources", "a", primary_key="id", write_mode="append", **keys)
-    project.run("a")
+    fetch(project, "a")
     assert project.rows("select * from s.t order by n") == [(1, 1), (2, 2), (1, 3)]
+
+
+def test_a_log_of_one_records_states_does_not_hold_the_cursor_back_for_good():
+    source = ApiSource(name="a", type="api", url="http://127.0.0.1", cursor="n", pagination="offset", primary_key="id")
+    target, position = Dataset(name="t", domain="s", file_type="json"), None
+    for last in (10, 20, 30):
+        increment = Increment(source, target, position, io.StringIO())
+        assert sum(increment.is_new({"id": "a", "n": str(n)}) for n in range(1, last + 1)) == 10
+        position = increment.position()
+    assert Increment(source, target, position, io.StringIO()).since == "19"
 
 
 @given(st.lists(st.lists(st.tuples(st.integers(-3, 2), st.integers(0, 1)), max_size=5), max_size=6), st.integers(0, 2))

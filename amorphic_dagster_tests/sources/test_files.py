@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from amorphic_dagster.sources.files.stores import Bucket, Folder
+from amorphic_dagster_tests.sources.fetching import fetch
 
 IDS = "select id from s.t order by id"
 
@@ -38,19 +39,19 @@ def test_1001_objects_load_once_each(project, bucket, put):
         s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(bucket.name, f"out/{number}.csv", b"id\n%d\n" % number)
     project.run("d", "-p", "FileConcurrency=4")
     assert project.column(IDS) == list(range(1001))
-    assert project.run("d")["properties"]["d.files_loaded"] == "0"
+    assert fetch(project, "d").properties["d.files_loaded"] == "0"
 
 
 def test_a_rewritten_object_is_a_new_version_and_a_deletion_replays_nothing(project, bucket, put):
     put("out/x.csv", 1)
     project.run("d")
     put("out/y.csv", 2), put("out/x.csv", 3)
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [2, 3]
     put("out/x.csv", 1)
-    project.run("d")
+    fetch(project, "d")
     bucket.Object("out/x.csv").delete()
-    assert project.run("d")["properties"]["d.files_loaded"] == "0"
+    assert fetch(project, "d").properties["d.files_loaded"] == "0"
     assert project.column(IDS) == [1, 2]
     live = {file["name"]: file["source"] for file in project.files("s.t") if file["status"] == "completed"}
     assert live == {name: f"s3://{bucket.name}/out/{name}" for name in ("x.csv", "y.csv")}
@@ -64,7 +65,7 @@ def test_odd_keys_load_and_markers_do_not(project, bucket, put):
     for marker in ("out/", "out/a/", "out/n", "out/_SUCCESS", "out/a_$folder$", "out/.a.csv.crc", "output/other.csv"):
         bucket.put_object(Key=marker, Body=b"")
     assert "7 files" in project("datasource", "test", "d").out
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == list(range(len(keys)))
 
 
@@ -72,30 +73,30 @@ def test_an_object_rewritten_after_the_listing_is_known_by_what_was_fetched(proj
     put("out/x.csv", 1)
     with monkeypatch.context() as patch:
         patch.setattr(Bucket, "settle", lambda *_: put("out/x.csv", 2))
-        project.run("d")
+        fetch(project, "d")
     assert project.column(IDS) == [2]
     put("out/x.csv", 1)
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [1]
 
 
 def test_an_archived_object_stops_no_other_and_is_tried_again(project, bucket, put):
     bucket.put_object(Key="out/a.csv", Body=b"id\n1\n", StorageClass="GLACIER")
     put("out/b.csv", 2)
-    assert "a.csv: it is archived" in project("run", "d", code=1).text
+    assert "a.csv: it is archived" in fetch(project, "d", fails=True).message
     assert project.column(IDS) == [2]
     put("out/a.csv", 1)
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [1, 2]
 
 
 def test_a_rejected_file_waits_for_a_change_of_its_own_or_of_the_definition(project, drop):
     drop("a.csv", "one"), drop("b.csv", 2), drop("c.csv", 2**40)
-    assert "a.csv" in project("run", "d", code=1).text
-    project.run("d")
+    assert "a.csv" in fetch(project, "d", fails=True).message
+    fetch(project, "d")
     drop("a.csv", 1)
     project.dataset("s.t", {"id": "bigint"})
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [1, 2, 2**40]
     assert {file["status"] for file in project.files("s.t") if not file["retired"]} == {"completed"}
 
@@ -103,17 +104,17 @@ def test_a_rejected_file_waits_for_a_change_of_its_own_or_of_the_definition(proj
 def test_a_reload_mirrors_the_source_or_keeps_its_data(project, drop, monkeypatch):
     project.dataset("s.t", {"id": "integer"}, update="reload")
     drop("a.csv", 1), drop("b.csv", 2), drop("c.csv", 3)
-    project.run("d")
+    fetch(project, "d")
     drop("b.csv", 20), (drop.folder / "c.csv").unlink()
-    assert project.run("d")["properties"]["d.files_loaded"] == "1"
+    assert fetch(project, "d").properties["d.files_loaded"] == "1"
     drop("a.csv", 10), drop("b.csv", "bad")
-    project.run("d", code=1)
+    fetch(project, "d", fails=True)
     drop("b.csv", 200)
     with monkeypatch.context() as patch:
         patch.setattr(Folder, "settle", lambda *_: drop("late.csv", 4))
-        assert "changed while it was read" in project("run", "d", code=1).text
+        assert "changed while it was read" in fetch(project, "d", fails=True).message
     shutil.rmtree(drop.folder), drop.folder.mkdir()
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [1, 20]
 
 
@@ -129,14 +130,26 @@ def test_a_file_loads_once_it_is_whole_whatever_its_date(project, drop, tmp_path
         assert project.column(IDS) == [1]
         print("3", file=slow)
     os.utime(drop.folder / "b.csv", (0, 0))
-    project.run("d")
+    fetch(project, "d")
     assert project.column(IDS) == [1, 2, 3]
+
+
+def test_files_checked_together_keep_their_order_and_their_own_verdicts(project, drop):
+    for number in range(12):
+        drop(f"{number}.csv", "bad" if number == 5 else number)
+        os.utime(drop.folder / f"{number}.csv", (100 - number, 100 - number))
+    with (drop.folder / "7.csv").open("a"):
+        project.run("d", "-p", "FileConcurrency=2", code=1)
+    expected = [(f"{n}.csv", "failed" if n == 5 else "completed") for n in reversed(range(12)) if n != 7]
+    assert project.statuses("s.t") == expected
+    fetch(project, "d")
+    assert project.column(IDS) == [n for n in range(12) if n != 5]
 
 
 def test_two_spellings_of_one_file_do_not_replace_each_other(project, drop):
     project.dataset("s.t", {"id": "integer"}, partition_keys=[{"name": "n", "type": "integer"}])
     drop("n=1/a.csv", 1), drop("n=01/a.csv", 2)
-    assert "would be the same file as" in project("run", "d", code=1).text
+    assert "would be the same file as" in fetch(project, "d", fails=True).message
     assert len(project.column(IDS)) == 1
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from amorphic_dagster.sources.mail import messages, senders
 from amorphic_dagster_tests.sources.feed_servers import HOST, SECRET, Dovecot, leaks
+from amorphic_dagster_tests.sources.fetching import fetch
 
 IDS = "select id from s.t order by id"
 BO = "Bo <Bo@partner.example>"
@@ -56,26 +57,37 @@ def test_each_message_loads_once_and_the_mailbox_is_untouched(project, inbox):
     inbox.unselect_folder(), inbox.delete_folder("In"), inbox.create_folder("In")
     for raw in (mail(("report.csv", 3)), first, stranger):
         inbox.append("In", raw)
-    project.run("m")
+    fetch(project, "m")
     assert project.column(IDS) == [1, 1, 2, 3]
     inbox.define(allowed_senders="@partner.example")
-    project.run("m")
+    fetch(project, "m")
     assert project.column(IDS) == [1, 1, 2, 3, 9]
 
 
 def test_a_rejected_attachment_stops_no_other_and_loads_under_a_new_definition(project, inbox):
     inbox.append("In", mail(("a.csv", 1), ("b.csv", 2**40), ("terms.pdf", 0)))
     inbox.define(exclude="*.PDF")
-    assert "b.csv" in project("run", "m", code=1).text
-    project.run("m")
+    assert "b.csv" in fetch(project, "m", fails=True).message
+    fetch(project, "m")
     project.dataset("s.t", {"id": "bigint"})
-    project.run("m")
+    fetch(project, "m")
     assert project.column(IDS) == [1, 2**40]
+
+
+def test_an_earlier_message_that_loads_late_does_not_replace_a_later_one(project, inbox):
+    project.dataset("s.t", {"id": "integer"}, same_name="replace")
+    inbox.append("In", mail(("r.csv", 2**40), ("other.csv", 2**41))), inbox.append("In", mail(("r.csv", 2)))
+    fetch(project, "m", fails=True)
+    project.dataset("s.t", {"id": "bigint"}, same_name="replace")
+    fetch(project, "m")
+    assert project.column(IDS) == [2, 2**41]
 
 
 def test_the_connection_is_verified_and_its_faults_are_named(project, inbox, dovecot):
     for changes, code, said in [
         ({"port": dovecot.port, "security": "starttls"}, 0, "has 0 messages"),
+        ({"password": None, "token": "${env:MAIL_SECRET}"}, 0, "has 0 messages"),
+        ({"password": None, "token": "wrong-Hush"}, 1, "refused the login"),
         ({"ca_file": None}, 1, "is not trusted"),
         ({"ca_file": None, "port": dovecot.port, "security": "starttls"}, 1, "is not trusted"),
         ({"password": "wrong-Hush"}, 1, "refused the login"),
@@ -102,8 +114,8 @@ def test_a_connection_lost_halfway_loses_and_repeats_nothing(project, inbox, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(source.ImapFolder, "read", read_and_hang_up)
-        project.run("m", code=1)
-    project.run("m")
+        fetch(project, "m", fails=True)
+    fetch(project, "m")
     assert project.column(IDS) == [0, 1, 2]
 
 
@@ -125,7 +137,7 @@ def test_mail_that_ses_dropped_loads_unless_a_verdict_is_against_it(project, buc
     bucket.put_object(Key="in/cut", Body=mail(("cut.csv", 12345678))[:-52])
     said = project("run", "m", code=1).text
     assert "virus verdict is 'FAIL'" in said and "spf=fail" in said and "cut off" in said
-    project.run("m")
+    fetch(project, "m")
     assert project.column(IDS) == [0]
 
 

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from amorphic_dagster.errors import counted, listed, shown
 from amorphic_dagster.sources.api.changes import refusing_changes
 from amorphic_dagster.sources.api.client import Client
+from amorphic_dagster.sources.api.identity import RecordKeys
 from amorphic_dagster.sources.api.increments import Increment
 from amorphic_dagster.sources.api.paging import Pager
-from amorphic_dagster.sources.api.replies import ABSENT, BadReply, Record, as_text, at
+from amorphic_dagster.sources.api.replies import ABSENT, BadReply, Record, as_text, at, digest
 from amorphic_dagster.sources.api.urls import label
 from amorphic_dagster.sources.json_rows import record_text
 from amorphic_dagster.sources.load import Load
@@ -41,7 +42,9 @@ def fetch(source: ApiSource, session: Session) -> None:
             elif source.cursor:
                 _add_increment(source, client, load)
             else:
-                load.add_records(_texts(source, _records(source, client, None), session))
+                load.add_records(
+                    _texts(source, _records(source, client, RecordKeys(source, load.target), None), session)
+                )
 
 
 def _add_reply(source: ApiSource, client: Client, load: Load) -> None:
@@ -56,22 +59,24 @@ def _add_reply(source: ApiSource, client: Client, load: Load) -> None:
 def _add_increment(source: ApiSource, client: Client, load: Load) -> None:
     with (load.folder / "cursor values").open("w+") as notes:
         increment = Increment(source, load.target, load.position, notes)
-        new: Iterator[Record] = filter(
-            increment.is_new, _records(source, client, increment.since or source.cursor_start)
-        )
+        keys = RecordKeys(source, load.target)
+        new: Iterator[Record] = filter(increment.is_new, _records(source, client, keys, increment.to_send))
         if source.refuses_changes_in(load.target):
-            new = refusing_changes(new, source, load)
+            new = refusing_changes(new, keys, load)
         load.add_records(_texts(source, new, load.session))
         load.position = increment.position()
 
 
-def _records(source: ApiSource, client: Client, since: str | None) -> Iterator[Record]:
+def _records(source: ApiSource, client: Client, keys: RecordKeys, since: int | str | None) -> Iterator[Record]:
     """A row that is added while the pages are read pushes another onto the next page, where it comes again."""
     seen: set[tuple[str, ...]] = set()
     paths = (*source.primary_key, *filter(None, [source.cursor]))
     for page in Pager(client, source, since):
         if not source.primary_key:
-            yield from page
+            # A key that is only implied may be none, so the whole record must be the same.
+            marks = [(digest(record),) if source.pages_by_place and keys.of(record) else () for record in page]
+            yield from (record for record, mark in zip(page, marks, strict=True) if mark not in seen)
+            seen.update(filter(None, marks))
             continue
         if any(at(record, path) in (ABSENT, None) for record in page for path in source.primary_key):
             raise BadReply("a record has no value at `primary_key`")

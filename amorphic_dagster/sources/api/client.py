@@ -114,7 +114,7 @@ class Client:
         if answer.status == 204:
             return Reply(url, b"", kind, answer.next_link, is_empty=True)
         if answer.status in (200, 201, 203, 206):
-            return Reply(url, answer.content, kind, answer.next_link)
+            return Reply(url, answer.content, kind, answer.next_link, total=answer.headers.get("X-Total-Count", ""))
         said = " ".join(self._scrub(answer.content[: 2**16].decode(errors="replace")).split())[:200]
         message = f"{label(url)} answered {answer.status}{f' ({said!r})' if said else ''}"
         if answer.status in (401, 403):

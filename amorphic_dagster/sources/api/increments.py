@@ -4,7 +4,6 @@ Servers differ on whether `since` includes its own value, so the next request na
 that lies below all that could still be added. What comes again above it is told by its fingerprint.
 """
 
-import hashlib
 import json
 import time
 from collections import Counter
@@ -16,7 +15,8 @@ from typing import Any, TextIO
 
 from amorphic_dagster.errors import UsageError, shown
 from amorphic_dagster.formats.headers import loosely
-from amorphic_dagster.sources.api.replies import BadReply, Record, as_text, at
+from amorphic_dagster.sources.api.identity import Key, RecordKeys
+from amorphic_dagster.sources.api.replies import BadReply, Record, as_sent, as_text, at, digest
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.datasources.api import ApiSource
 from amorphic_dagster.spec.datasources.jdbc import Lookback
@@ -35,10 +35,6 @@ def _rank(text: str) -> tuple[Decimal, bool]:
         pass
     moment = datetime.fromisoformat(text)
     return Decimal((moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)) / 10**6, True
-
-
-def _fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]
 
 
 def _known_by(source: ApiSource, target: Dataset) -> dict[str, list[str]]:
@@ -63,19 +59,29 @@ class Increment:
         self._before = Counter({(value, mark): times for value, mark, times in saved["seen"]})
         self._again: Counter[tuple[str, str]] = Counter()
         self._highest = max((_rank(value) for value, _ in self._before), default=None)
+        self._highest_before = self._highest[0] if self._highest else Decimal("-Infinity")
         self._started = time.time()
+        self._is_number: bool = saved.get("is_number", False)  # in the API's JSON
+        self.to_send = source.cursor_start
+        if self.since is not None:
+            self.to_send = as_sent(self.since.encode() if self._is_number else self.since)
+        self._keys = RecordKeys(source, target) if source.pages_by_place else None
+        self._first_met: dict[Key, Decimal] = {}
+        self._shifted_at = Decimal("Infinity")
 
     def is_new(self, record: Record) -> bool:
-        value = as_text(at(record, self._field))
+        value = as_text(found := at(record, self._field))
+        self._is_number = isinstance(found, bytes)
         try:
             rank = _rank(value)
         except ValueError:
             what = f"{shown(value)}, which is neither a number nor an ISO time," if value else "no value"
             raise BadReply(f"a record has {what} at `cursor: {self._field}`") from None
+        self._note_a_shift(record, rank[0])
         if self._floor is not None and rank[0] <= self._floor:
             return False
         at_paths = [as_text(at(record, path)) for path in self._known_by["paths"]]
-        entry = value, _fingerprint(at_paths or {k: v for k, v in record.items() if self._is_loaded(k)} or record)
+        entry = value, digest(at_paths or {k: v for k, v in record.items() if self._is_loaded(k)} or record)
         if self._again[entry] < self._before[entry]:
             self._again[entry] += 1
             return False
@@ -83,20 +89,28 @@ class Increment:
         self._notes.write(json.dumps(entry) + "\n")
         return True
 
+    def _note_a_shift(self, record: Record, rank: Decimal) -> None:
+        """A record that changed and went to the end has pulled another onto a page that had been read already."""
+        key = self._keys and self._keys.of(record)
+        if key and (first := self._first_met.setdefault(key, rank)) != rank:
+            self._shifted_at = min(self._shifted_at, first)
+
     def position(self) -> str:
         since, floor, seen = self.since, self._floor, Counter[tuple[str, str]]()
         if self._highest:
             top, is_time = self._highest
             if is_time:  # Rows change while the pages are read, and one dated in the future must not hide the rest.
                 top = min(top - Decimal(time.time() - self._started), Decimal(self._started))
-            top -= self._window(is_time)
+            # Back by one run at most, as an API that lists every state of a record always seems to shift.
+            window = self._window(is_time)
+            top = min(top - window, max(self._shifted_at, self._highest_before - window))
             for entry in self._entries():
                 if (rank := _rank(entry[0])[0]) >= top:
                     seen[entry] += 1
                 elif floor is None or rank > floor:
                     since, floor = entry[0], rank
         entries = [[*entry, times] for entry, times in sorted(seen.items())]
-        return json.dumps({"since": since, "seen": entries, "known_by": self._known_by})
+        return json.dumps({"since": since, "seen": entries, "known_by": self._known_by, "is_number": self._is_number})
 
     def _window(self, is_time: bool) -> int:
         if is_time:

@@ -9,15 +9,33 @@ from typing import Any
 
 from amorphic_dagster.errors import TerminalError, TransientError
 from amorphic_dagster.sources.api.client import Client, Refused
-from amorphic_dagster.sources.api.replies import ABSENT, BadReply, Record, Reply, as_text, at, body_of, records_in
+from amorphic_dagster.sources.api.replies import (
+    ABSENT,
+    BadReply,
+    Record,
+    Reply,
+    as_sent,
+    as_text,
+    at,
+    body_of,
+    records_in,
+)
 from amorphic_dagster.spec.datasources.api import ApiSource
 from amorphic_dagster.spec.datasources.api_paging import Pagination
 from amorphic_dagster.spec.model import squash
 
 MOST_EMPTY_PAGES = 1000
 # How replies commonly tell that there is more. These are never followed on a guess; they only stop a silent cut.
-_FLAGS = {"hasmore", "hasnext", "hasnextpage"}
-_TOKENS = {"next", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nexturl", "nextlink", "@odata.nextlink"}
+_FLAGS = {"hasmore", "hasnext", "hasnextpage", "hasmorepages", "moreresults"}
+_TOKENS = {
+    *("next", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nexturl", "nextlink", "@odata.nextlink"),
+    *("nextoffset", "nextpageurl", "nextrecordsurl", "continuation", "continuationtoken"),
+}
+_RECORD_COUNTS = {
+    *("total", "totalcount", "totalitems", "totalrecords", "totalresults", "totalelements", "totalentries"),
+    *("totalsize", "count", "@odata.count"),
+}
+_PAGE_COUNTS = {"totalpages", "pagecount", "lastpage", "pages"}
 
 
 @dataclass(frozen=True)
@@ -30,20 +48,34 @@ class Page:
     def digest(self) -> bytes:
         return hashlib.sha256(repr(self.records).encode()).digest()
 
-    def sign_of_more(self, names: set[str]) -> str | None:
-        def search(value: Any, path: str) -> Iterator[str]:
+    def _named(self, names: set[str]) -> Iterator[tuple[str, Any]]:
+        """The paths and values of such keys around the records."""
+
+        def search(value: Any, path: str) -> Iterator[tuple[str, Any]]:
             for key, item in value.items() if isinstance(value, dict) and path.count(".") < 4 else ():
-                if squash(key) in names and item and item not in (b"0", "false"):
-                    yield path + key
+                if squash(key) in names:
+                    yield path + key, item
                 yield from search(item, f"{path}{key}.")
 
-        return None if self.records[:1] == [self.body] else next(search(self.body, ""), None)
+        return iter(()) if self.records[:1] == [self.body] else search(self.body, "")
+
+    def sign_of_more(self, names: set[str]) -> str | None:
+        return next((path for path, item in self._named(names) if item and item not in (b"0", "false")), None)
+
+    def count_beyond_itself(self) -> str | None:
+        """Where it counts more records than it holds, or more pages than one."""
+        records = [("X-Total-Count", self.reply.total), *self._named(_RECORD_COUNTS)]
+        for counts, own in ((records, len(self.records)), (self._named(_PAGE_COUNTS), 1)):
+            for path, value in counts:
+                if as_text(value).isdecimal() and int(as_text(value)) > own:
+                    return path
+        return None
 
 
 class Pager:
-    def __init__(self, client: Client, source: ApiSource, since: str | None) -> None:
+    def __init__(self, client: Client, source: ApiSource, since: int | str | None) -> None:
         self._client, self._source = client, source
-        self._since = {source.cursor_param: since} if source.cursor_param and since else {}
+        self._since = {source.cursor_param: since} if source.cursor_param and since is not None else {}
         self._paging = source.pagination or Pagination(type="link")
         self._digests: set[bytes] = set()
         self._empty = self._requests = self._count = 0
@@ -118,12 +150,16 @@ class Pager:
                 )
             used.add(token)
             if paging.type == "cursor":
-                page = self._get(token)
+                page = self._get(as_sent(at(page.body, str(paging.next))))
             else:
                 page = self._get(link=self._client.resolve(page.reply.url, token))
         is_named = paging.next and at(page.body, paging.next) is not ABSENT
-        if sign := paging.has_more if more else page.sign_of_more(_FLAGS if is_named else _FLAGS | _TOKENS):
+        sign = paging.has_more if more else page.sign_of_more(_FLAGS if is_named else _FLAGS | _TOKENS)
+        if not (sign or used or is_named):  # Nothing has shown that the definition fits this API.
+            sign = page.count_beyond_itself()
+        if sign:
             advice = "check `next` of `pagination`" if self._source.pagination else "set `pagination`"
+            advice += "" if used else ", or if one reply holds everything, `pagination: none`"
             raise BadReply(f"the reply says at `{sign}` that there is more, and no next page was found; {advice}")
 
     def _by_offset(self) -> Iterator[Page]:

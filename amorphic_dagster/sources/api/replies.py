@@ -1,6 +1,8 @@
 """What an API answered. A number stays the bytes that spell it, and so never passes through a float."""
 
+import hashlib
 import io
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +25,7 @@ class Reply:
     content_type: str
     next_link: str | None
     is_empty: bool = False  # status 204
+    total: str = ""  # of the records on all pages, as a header gives it
 
 
 def at(value: Any, path: str) -> Any:
@@ -41,10 +44,19 @@ def at(value: Any, path: str) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """A token or cursor as it is sent back. Empty if there is none."""
+    """Empty if there is no value."""
     if value is ABSENT or value is None or value is False:
         return ""
     return value if isinstance(value, str) else nested_text(value)
+
+
+def as_sent(value: Any) -> int | str:
+    """In a JSON body, a whole number goes back as a number."""
+    return int(value) if isinstance(value, bytes) and value.isdigit() else as_text(value)
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]
 
 
 def body_of(reply: Reply) -> Any:

@@ -50,6 +50,8 @@ class _Reading:
     load: Load
     taken: set[str] = field(default_factory=set)
     strangers: set[str] = field(default_factory=set)
+    # With `same_name: replace`, the names that an earlier message has just taken, and that a later one must get back.
+    displaced: set[str] = field(default_factory=set)
 
     def run(self) -> None:
         source, load, session = self.source, self.load, self.load.session
@@ -57,24 +59,26 @@ class _Reading:
         rules = (source.allowed_senders, source.verify_sender, source.include, source.exclude, shape_of(load.target))
         place = (source.url, source.host, session.secrets.read(source.username or ""), source.folder)
         stamp, committed_at = fingerprint(place, rules)[:16], time.monotonic()
-        for key in self.mailbox.listing():
-            if not (session.retry_failed or load.is_new(LOOKED_AT + key, stamp)):
+        keys = self.mailbox.listing()
+        last_known = max((number for number, key in enumerate(keys) if load.knows(LOOKED_AT + key)), default=0)
+        for number, key in enumerate(keys):
+            if not (session.retry_failed or self.displaced or load.is_new(LOOKED_AT + key, stamp)):
                 continue
             try:
-                self._take(key)
+                self._take(key, is_late=number < last_known)
             except Unavailable as why:
-                if not load.goes_on:
+                if not load.goes_on or self.displaced:
                     raise
                 session.failures.append(f"{self.mailbox.address(key)}: {why}")
                 continue
             load.mark(LOOKED_AT + key, stamp)
-            if time.monotonic() - committed_at > BATCH_SECONDS:
+            if time.monotonic() - committed_at > BATCH_SECONDS and not self.displaced:
                 load.checkpoint()
                 committed_at = time.monotonic()
         if self.strangers:
             session.warn(f"left out mail from {listed(sorted(self.strangers))}, as not in `allowed_senders`")
 
-    def _take(self, key: str) -> None:
+    def _take(self, key: str, is_late: bool) -> None:
         address, load = self.mailbox.address(key), self.load
         head = self.mailbox.headers(key)
         if head is None or not self._is_trusted(head, address) or (raw := self.mailbox.read(key)) is None:
@@ -88,7 +92,7 @@ class _Reading:
         identity = messages.identity(message, found)
         for attachment in found:
             item = f"{identity}/{attachment.name}"
-            if item in self.taken or not load.is_new(item):
+            if item in self.taken or not (load.is_new(item) or attachment.name in self.displaced):
                 continue
             if is_wanted(attachment.name, self.source.include, self.source.exclude):
                 # Every day's report.csv is new data, unless the dataset says that it is a correction.
@@ -97,6 +101,8 @@ class _Reading:
                 load.add_checked(
                     load.check_file(name, write, address, DAMAGED if attachment.is_damaged else None), item
                 )
+                if name != item and (is_late or load.knows(item)):
+                    self.displaced.add(name)
                 load.mark(item)
                 self.taken.add(item)
 

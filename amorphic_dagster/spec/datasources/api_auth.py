@@ -8,6 +8,13 @@ from pydantic import SecretStr, model_validator
 from amorphic_dagster.spec.model import Model, Texts, choice
 
 AuthType = Literal["none", "basic", "bearer", "api_key", "oauth1", "oauth2"]
+_OTHER_NAMES = {
+    "no_auth": "none",
+    "basic_auth": "basic",
+    "bearer_token": "bearer",
+    "client_credentials": "oauth2",
+    "oauth2_client_credentials": "oauth2",
+}
 # For each type, the keys that it needs and those that it may have.
 _KEYS = {
     "none": ((), ()),
@@ -29,11 +36,16 @@ def require_keys(model: Model, what: str, needed: tuple[str, ...], optional: tup
 
 
 class Auth(Model):
-    ALIASES: ClassVar[Mapping[str, str]] = {"ApiKey": "key", "AccessToken": "token", "Scopes": "scope"}
+    ALIASES: ClassVar[Mapping[str, str]] = {
+        "ApiKey": "key",
+        "AccessToken": "token",
+        "AccessTokenSecret": "token_secret",
+        "Scopes": "scope",
+        "user": "username",
+        "value": "key",
+    }
 
-    type: Annotated[
-        AuthType, choice(AuthType, noauth="none", basicauth="basic", bearertoken="bearer", client_credentials="oauth2")
-    ]
+    type: Annotated[AuthType, choice(AuthType, **_OTHER_NAMES)]
     username: str | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None

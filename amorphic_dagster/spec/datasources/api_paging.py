@@ -1,6 +1,7 @@
 """`pagination` of an API datasource."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -19,7 +20,9 @@ _KEYS = {
 
 
 class Pagination(Model):
-    type: Annotated[PagingType, choice(PagingType, token="cursor")]
+    ALIASES: ClassVar[Mapping[str, str]] = {"page_size": "size", "limit": "size", "limit_param": "size_param"}
+
+    type: Annotated[PagingType, choice(PagingType, token="cursor", page_number="page", next_url="link")]
     param: str | None = None
     start: int | None = Field(default=None, ge=0)
     size: int | None = Field(default=None, ge=1)

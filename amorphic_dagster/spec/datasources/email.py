@@ -1,10 +1,10 @@
 """Attachments of mail."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.datasources.base import Datasource
@@ -28,8 +28,15 @@ def _senders(written: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(text.lower().removeprefix("*") for text in written)
 
 
+def _not_imap(url: object) -> object:
+    if str(url).lower().startswith("imap"):
+        raise ValueError("name an IMAP server with `host`, `port`, `username`, `password` and `folder`")
+    return url
+
+
 class EmailSource(Datasource):
     MODULE = "mail"
+    ALIASES: ClassVar[Mapping[str, str]] = {"user": "username", "mailbox": "folder"}
     TEMPLATED = ("username", "password", "token")
 
     allowed_senders: Annotated[Texts, Field(min_length=1), AfterValidator(_senders)]
@@ -37,7 +44,7 @@ class EmailSource(Datasource):
     include: Texts = ("*",)
     exclude: Texts = ()
 
-    url: Place | None = None  # where SES drops messages
+    url: Annotated[Place, BeforeValidator(_not_imap)] | None = None  # where SES drops messages
     region: str | None = None
 
     host: str | None = None
@@ -81,4 +88,4 @@ class EmailSource(Datasource):
             yield ("url",), why
 
 
-TYPES: dict[str, type[Datasource]] = {"email": EmailSource}
+TYPES: dict[str, type[Datasource]] = {"email": EmailSource, "imap": EmailSource}

@@ -6,13 +6,13 @@ they read `0x1F` as 31 and round floats.
 """
 
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.arrow_values import FALSE, NO_TEXT, as_one_text, text_scalar, texts, whole
+from amorphic_dagster.formats.calendar_limits import OUTSIDE, outside_calendar, true_text
 from amorphic_dagster.formats.conventions import MISSING_WORDS, Ambiguous, BadValue, Conventions
 from amorphic_dagster.formats.limits import LONGEST_CELL
 from amorphic_dagster.formats.literals import LiteralType
@@ -40,11 +40,6 @@ _TRUE_AND_FALSE = texts(["true", "false"])
 # Any text this short has few enough digits to survive the float.
 _SAFE_FLOAT_LENGTH = {"real": 6, "double precision": 15}
 _EXACT_INTEGERS_BELOW = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}
-_CALENDAR = {
-    pa.date32(): (date.min, date.max),
-    pa.timestamp("us"): (datetime.min, datetime.max),
-    pa.timestamp("us", "UTC"): (datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)),
-}
 
 
 @dataclass(frozen=True)
@@ -73,9 +68,11 @@ def check_column(values: pa.Array, column_type: ColumnType, conventions: Convent
         return _check_text(values.cast(pa.string()), column_type, conventions)
     if values.type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(values.type):
         return _check_bytes(values, column_type, conventions)
+    if column_type.kind not in TEXTS and (outside := outside_calendar(values)) is not None:
+        return _refuse(values, outside, column_type, OUTSIDE, conventions)
     if pa.types.is_timestamp(values.type) and column_type.kind not in TEXTS:
         values = _in_microseconds(values)
-    if values.type == arrow_type(column_type) and _is_in_calendar(values):
+    if values.type == arrow_type(column_type) and not pa.types.is_time(values.type):
         return CheckedColumn(values, [])
     if pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
         reason = f"is of the type {values.type}, which {column_type} cannot hold"
@@ -87,13 +84,10 @@ def check_column(values: pa.Array, column_type: ColumnType, conventions: Convent
         if pc.any(inexact).as_py():
             reason = "is a float too large to be an exact integer; keep the column as integers"
             return _refuse(values, inexact, column_type, reason, conventions)
-    if (
-        pa.types.is_temporal(values.type)
-        and pc.any(unwritable := pc.starts_with(values.cast(pa.string()), "<")).as_py()
-    ):
-        return _refuse(values.cast(pa.string()), unwritable, column_type, "is outside the years 1 to 9999")
-    plain = Conventions(decimal_separator=".", timezone=conventions.timezone)
-    return _check_text(values.cast(pa.string()), column_type, plain)
+    text = true_text(values)
+    if pa.types.is_time(values.type) and pc.any(unwritable := pc.starts_with(text, "<")).as_py():
+        return _refuse(text, unwritable, column_type, "is not a time of day")
+    return _check_text(text, column_type, Conventions(decimal_separator=".", timezone=conventions.timezone))
 
 
 def is_text(data_type: pa.DataType) -> bool:
@@ -102,7 +96,10 @@ def is_text(data_type: pa.DataType) -> bool:
 
 def _bad_cells(values: pa.Array, mask: pa.Array, reason: str) -> list[BadCell]:
     indices = pc.indices_nonzero(mask)
-    cells = zip(indices.to_pylist(), values.take(indices).to_pylist(), strict=True)
+    bad = values.take(indices)
+    cells = zip(
+        indices.to_pylist(), (bad if outside_calendar(bad) is None else true_text(bad)).to_pylist(), strict=True
+    )
     return [BadCell(index, str(value), reason) for index, value in cells]
 
 
@@ -133,13 +130,6 @@ def _in_microseconds(values: pa.Array) -> pa.Array:
         return values.cast(pa.timestamp("us", zone))
     except pa.ArrowInvalid:
         return values.cast(pa.timestamp(values.type.unit, zone))
-
-
-def _is_in_calendar(values: pa.Array) -> bool:
-    if values.type not in _CALENDAR:
-        return not pa.types.is_temporal(values.type)
-    first, last = texts(end.isoformat() for end in _CALENDAR[values.type]).cast(values.type)
-    return pc.all(pc.and_(pc.greater_equal(values, first), pc.less_equal(values, last))).as_py()
 
 
 def _check_text(text: pa.Array, column_type: ColumnType, conventions: Conventions) -> CheckedColumn:

@@ -14,8 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile, TransientError
+from amorphic_dagster.formats.calendar_limits import require_calendar
 from amorphic_dagster.formats.checked_rows import CheckedBatch, RowChecker
 from amorphic_dagster.formats.overlap import ahead
+from amorphic_dagster.formats.parquet_columns import copy_first_columns
 from amorphic_dagster.formats.readers import check_content, open_source, render_rows, rendering_extension
 from amorphic_dagster.formats.set_aside import all_rows_as_text
 from amorphic_dagster.formats.small_files import SMALL_FILE, checked_together
@@ -188,8 +190,7 @@ class Stager:
                 checker = RowChecker(SavedRows(saved, self.dataset), self.dataset)
                 staged, summary = self._tabulate(staged.version, checker, original)
             try:
-                with self._rows_of(staged.version, saved, summary) as rows:
-                    render_rows(rows, self.dataset, original)
+                self._render(staged.version, saved, summary, original)
             except BadFile as error:
                 staged = staged.but(status="failed", error=staged.version.error or self._told(error))
             staged = staged.but(sha256=file_sha256(original), size=original.stat().st_size, written_as_rows=True)
@@ -202,19 +203,28 @@ class Stager:
             self.lake.storage.put(original, staged.version.location)
             return staged
 
-    @contextmanager
-    def _rows_of(self, version: Version, saved: Path, summary: TableSummary | None) -> Iterator[pa.RecordBatchReader]:
+    def _render(self, version: Version, saved: Path, summary: TableSummary | None, original: Path) -> None:
+        dataset, is_parquet = self.dataset, rendering_extension(self.dataset) == "parquet"
         if summary is None or version.table_location is None:
-            yield open_rows(saved)
+            with open_rows(saved) as rows:
+                batches = rows if is_parquet else map(require_calendar, rows)
+                render_rows(pa.RecordBatchReader.from_batches(rows.schema, batches), dataset, original)
             return
         if summary.rows_set_aside:
-            yield all_rows_as_text(summary.checker)
+            render_rows(all_rows_as_text(summary.checker), dataset, original)
             return
-        names = [column.name for column in self.dataset.table_columns]
-        with self.lake.local_copy(version.table_location) as path, pq.ParquetFile(path) as table:
-            schema = pa.schema(zip(names, table.schema_arrow.types, strict=False))
-            with ahead(table.iter_batches(columns=[name.lower() for name in names]), len) as batches:
-                yield pa.RecordBatchReader.from_batches(schema, (batch.rename_columns(names) for batch in batches))
+        names = [column.name for column in dataset.table_columns]
+        with self.lake.local_copy(version.table_location) as path:
+            if is_parquet:
+                copy_first_columns(path, names, original)
+                return
+            with (
+                pq.ParquetFile(path) as table,
+                ahead(table.iter_batches(columns=[name.lower() for name in names]), len) as batches,
+            ):
+                schema = pa.schema(zip(names, table.schema_arrow.types, strict=False))
+                named = (batch.rename_columns(names) for batch in batches)
+                render_rows(pa.RecordBatchReader.from_batches(schema, named), dataset, original)
 
     def _describe(self, identity: Identity, path: Path, version_id: str) -> Version:
         now, user = time.time(), current_user()

@@ -19,7 +19,6 @@ from amorphic_dagster.errors import TerminalError, listed
 from amorphic_dagster.formats.typed_rows import save_rows
 from amorphic_dagster.lake.file_names import Identity, identify
 from amorphic_dagster.lake.intake import sourced
-from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.notices import mail_rejections
@@ -137,10 +136,8 @@ class Load:
         elif path.stat().st_size or self.effect is not Effect.ADD:
             self._keep_rows(self._stager.file(Identity(f"{self._stem()}.json"), partial(shutil.move, path)))
 
-    def rewrite(self, version_id: str, rows: pa.RecordBatchReader) -> None:
+    def rewrite(self, version: Version, rows: pa.RecordBatchReader) -> None:
         """Replace a loaded file by those of its rows that the source still has."""
-        with self.session.lake.ledger.read() as connection:
-            (version,) = files.by_ids(connection, [version_id])
         self._keep_rows(self._spool(version.name.rpartition(".")[0], rows.schema, rows)(), version)
 
     def _stem(self) -> str:

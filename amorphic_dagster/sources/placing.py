@@ -113,7 +113,7 @@ class Placing:
         if now.status != "completed" or staged.version.status != "completed":
             raise TransientError(f"{before.label} cannot be written again just now; nothing was committed")
         self.commit.retire([now])
-        if staged.version.rows:
+        if staged.version.rows or staged.version.rows_set_aside:
             # It keeps its place in line, which settles ties between the rows of one record.
             self.commit.record(staged.succeeding(now).but(arrival=now.arrival))
 
@@ -137,6 +137,7 @@ class Placing:
     def _count(self, version: Version) -> None:
         self.counts["files_loaded" if version.status == "completed" else "files_pending"] += 1
         self.counts["rows_loaded"] += version.rows or 0
+        self.counts["rows_set_aside"] += version.rows_set_aside or 0
 
     def _reject(self, staged: Staged) -> None:
         self.commit.retire(self._namesakes(staged, "failed"))

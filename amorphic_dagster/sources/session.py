@@ -111,6 +111,8 @@ class Session:
         counts = self.counts
         rows = f"{counted(counts['rows_loaded'], 'row')} in " if counts["rows_loaded"] else ""
         parts = [f"loaded {rows}{counted(counts['files_loaded'], 'file')}" if counts["files_loaded"] else "nothing new"]
+        if counts["rows_set_aside"]:
+            parts.append(f"set aside {counted(counts['rows_set_aside'], 'bad row')}")
         if counts["rows_deleted"]:
             parts.append(f"removed {counted(counts['rows_deleted'], 'row')} that the source no longer has")
         if counts["files_pending"]:

@@ -26,6 +26,7 @@ class SourceColumn:
     lake_type: str = "varchar"  # what holds its values unchanged
     # None where it could be anything, as with text. `other` is what only text can hold.
     kind: str | None = None
+    is_utc_anyway: bool = False  # a timestamptz that its users see as a timestamp in UTC
 
 
 def typed_column(name: str, source_type: str, lake_type: str) -> SourceColumn:
@@ -82,8 +83,9 @@ class Binding:
     column: Column | None  # None if the dataset has no `columns`
 
     @property
-    def as_text(self) -> bool:
-        return self.column is None or self.column.sql_type.kind in TEXTS
+    def read_as(self) -> str:
+        """The kind of its column, where all text is varchar."""
+        return "varchar" if self.column is None or self.column.sql_type.kind in TEXTS else self.column.sql_type.kind
 
 
 def bind(columns: Sequence[SourceColumn], target: Dataset) -> list[Binding]:
@@ -107,8 +109,12 @@ def bind(columns: Sequence[SourceColumn], target: Dataset) -> list[Binding]:
 
 def _misfit(binding: Binding) -> str | None:
     source, column = binding.source, binding.column
-    if column is None or binding.as_text or source.kind is None:
+    if column is None or binding.read_as == "varchar" or source.kind is None:
         return None
     if _kind(column.sql_type) in _MAY_BECOME.get(source.kind, (source.kind,)):
         return None
+    if source.is_utc_anyway and binding.read_as == "timestamp":
+        return None
+    if source.kind == "timestamptz":
+        return f"{shown(source.name)} is a moment with a time zone, which {column.type} cannot hold; use timestamptz"
     return f"{shown(source.name)} is {source.source_type}, which {column.type} cannot hold; use {source.lake_type}"

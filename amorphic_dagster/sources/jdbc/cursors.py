@@ -2,7 +2,8 @@
 
 A position is a floor, and a digest of every row at or above it or with no cursor. A run reads those rows again and
 drops the ones that it knows. So ties, late commits and nulls need no order among themselves: the floor only has to
-stay below whatever may still appear.
+stay below whatever may still appear. Text has no order that can be trusted for that, as '10' comes before '9', so it
+gets no floor.
 """
 
 import base64
@@ -21,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.errors import TerminalError, UsageError, shown
+from amorphic_dagster.formats.arrow_values import text_scalar
 from amorphic_dagster.sources.jdbc.columns import SourceColumn
 from amorphic_dagster.sources.jdbc.database import Database, Relation, Transaction
 from amorphic_dagster.spec.datasources.jdbc import Lookback
@@ -63,15 +65,15 @@ class Cursor:
     lookback: Lookback | None
 
     def __post_init__(self) -> None:
-        if self.column.kind not in (None, "number", *_TIMES) or self.column.source_type.startswith(("text", "char")):
+        if self.column.kind not in (None, "number", *_TIMES):
             raise self._unusable(f"is {self.column.source_type}")
         if self.column.kind == "number":
             self._steps_back(True)
 
     def _unusable(self, why: str) -> UsageError:
         return UsageError(
-            f"`cursor`: {shown(self.column.name)} {why}, and a cursor is a number, a date or a timestamp; "
-            "cast it in a `query`"
+            f"`cursor`: {shown(self.column.name)} {why}, and a cursor is a number, a date, a timestamp or text; "
+            "choose another, or cast it in a `query`"
         )
 
     def _compared(self, operator: str, value: int | datetime) -> str:
@@ -83,6 +85,12 @@ class Cursor:
             return "1 = 1"
         column = self.database.cursor_sql(self.column, isinstance(floor, datetime))
         return f"({self._compared('>=', floor)} OR {column} IS NULL)"
+
+    def highest_below(self, floor: int | datetime) -> str | None:
+        """The condition for the newest rows, once none is left at or above the floor."""
+        if type(highest := self._highest(None)) is not type(floor):
+            return None
+        return f"{self._compared('>=', highest)} AND {self._compared('<', floor)}"
 
     def next_floor(self, floor: Floor) -> Floor:
         """Call this before the rows are read. It never sinks, as nothing below it is remembered."""
@@ -124,7 +132,7 @@ class Cursor:
             return datetime(value.year, value.month, value.day)
         if isinstance(value, int | float | Decimal):
             return math.floor(value) if math.isfinite(value) else None
-        if value is not None:
+        if value is not None and not isinstance(value, str):
             raise self._unusable(f"holds {shown(str(value))}")
         return None
 
@@ -145,6 +153,7 @@ class Window:
 
     def __init__(self, before: Position, columns: Sequence[str]) -> None:
         self._columns, self._digests = columns, bytearray()
+        self.rows_read = 0
         self._known = Counter(
             before.digests[at : at + _DIGEST_BYTES] for at in range(0, len(before.digests), _DIGEST_BYTES)
         )
@@ -152,12 +161,13 @@ class Window:
 
     def new_rows(self, batch: pa.RecordBatch, stays: pa.Array) -> pa.RecordBatch:
         """Rows can be equal, so each remembered digest stands for one of them."""
+        self.rows_read += batch.num_rows
         self._digests += b"".join(_digests(batch.filter(stays)))
         if len(self._digests) > MOST_REMEMBERED * _DIGEST_BYTES:
             raise TerminalError(
-                f"more than {MOST_REMEMBERED:,} rows have no cursor, tie with the highest or lie within the lookback, "
-                "and each would have to be remembered. Shorten `lookback`, choose a finer `cursor`, or, if a long "
-                "transaction is writing, run again when it has ended"
+                f"more than {MOST_REMEMBERED:,} rows have text or nothing as their cursor, tie with the highest or lie "
+                "within the lookback, and each would have to be remembered. Shorten `lookback`, choose a finer "
+                "number or time as `cursor`, or, if a long transaction is writing, run again when it has ended"
             )
         if not self._known:
             return batch
@@ -178,5 +188,5 @@ def _digests(batch: pa.RecordBatch) -> Iterator[bytes]:
     texts = [column.cast(pa.string()) for column in batch.columns]
     # With its length before each cell, no two rows read the same, and a null is not an empty text.
     parts = [part for text in texts for part in (pc.binary_length(text).cast(pa.string()), text)]
-    rows = pc.binary_join_element_wise(*parts, ",", null_handling="replace").cast(pa.binary())
+    rows = pc.binary_join_element_wise(*parts, text_scalar(","), null_handling="replace").cast(pa.binary())
     return (hashlib.sha256(row).digest()[:_DIGEST_BYTES] for row in rows.to_pylist())

@@ -1,5 +1,6 @@
 """A connection to any database that SQLAlchemy knows. Subclasses know one of them better."""
 
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Batches = Generator[pa.RecordBatch, None, None]
 CONNECT_SECONDS = 10
 _BATCH_CELLS = 200_000
 _BATCH_BYTES = 8 * 2**20
+_QUERY_END = re.compile(r";\s*--[^\n'\"`]*\Z")  # a comment after the semicolon
 _LAKE_TYPES = {
     sa.Boolean: "boolean",
     sa.Integer: "bigint",
@@ -84,7 +86,7 @@ class Database:
 
     def sql_of(self, relation: Relation) -> str:
         if relation.query:
-            return f"(\n{relation.query.strip().rstrip(';')}\n) fetched"
+            return f"(\n{_QUERY_END.sub('', relation.query.strip()).rstrip(';')}\n) fetched"
         return ".".join(map(self.quoted, filter(None, (relation.schema, relation.table))))
 
     @property
@@ -129,7 +131,7 @@ class Database:
             lake_type += "tz"
         return typed_column(name, type(kind).__name__.lower(), lake_type)
 
-    def selected(self, column: SourceColumn, as_text: bool) -> Selected:
+    def selected(self, column: SourceColumn, read_as: str) -> Selected:
         """How a column is read without loss."""
         return Selected(column.name, self.quoted(column.name))
 

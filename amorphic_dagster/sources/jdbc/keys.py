@@ -1,6 +1,6 @@
 """Compares the keys of a source's rows with those that it has loaded, on disk if they are many."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -10,9 +10,11 @@ import pyarrow.parquet as pq
 
 from amorphic_dagster.formats.arrow_types import FILE_COLUMN, ROW_COLUMN, arrow_type
 from amorphic_dagster.formats.cells import check_column
-from amorphic_dagster.formats.typed_rows import BATCH_ROWS, SavedRows
-from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
-from amorphic_dagster.lake.tables import open_table, quoted
+from amorphic_dagster.formats.conventions import Conventions
+from amorphic_dagster.formats.set_aside import set_aside_schema
+from amorphic_dagster.formats.typed_rows import SavedRows
+from amorphic_dagster.lake.engine import quoted
+from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.sources.load import Load
 from amorphic_dagster.sources.placing import own_files
 from amorphic_dagster.spec.dataset import Column
@@ -24,6 +26,10 @@ _ENGINE: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
+def _conventions(load: Load) -> Conventions:
+    return SavedRows(load.folder, load.target).conventions
+
+
 class KeyFile:
     """Some columns of a source's rows, typed as the target has them."""
 
@@ -31,7 +37,7 @@ class KeyFile:
         self.path, self.rows = load.folder / name, 0
         # A record key may be the indicator too.
         self._columns = {columns.index(column): column for column in columns}
-        self._conventions = SavedRows(self.path, load.target).conventions
+        self._conventions = _conventions(load)
         self._schema = pa.schema((column.name, arrow_type(column.sql_type)) for column in self._columns.values())
         self._writer = stack.enter_context(pq.ParquetWriter(self.path, self._schema))
 
@@ -54,6 +60,7 @@ class Loaded:
 
     load: Load
     engine: duckdb.DuckDBPyConnection
+    versions: Mapping[str, Version]  # by id
 
     def _view(self, name: str, keys: KeyFile) -> None:
         self.engine.read_parquet(str(keys.path)).create_view(name)
@@ -64,11 +71,13 @@ class Loaded:
         rows = self.engine.sql(f"SELECT {cells} FROM source SEMI JOIN loaded ON {_equal(key)} LIMIT 1").fetchall()
         return ", ".join(f"{column.name} = {cell}" for column, cell in zip(key, rows[0], strict=True)) if rows else None
 
-    def count_missing(self, everything: KeyFile, new: KeyFile, columns: Sequence[Column]) -> int:
+    def count_missing(self, everything: KeyFile, new: KeyFile | None, columns: Sequence[Column]) -> int:
         """Of the source's rows, those that are neither loaded nor about to be."""
         self._view("source", everything)
-        self._view("new", new)
-        joins = f"ANTI JOIN loaded ON {_equal(columns)} ANTI JOIN new ON {_equal(columns, 'new')}"
+        joins = f"ANTI JOIN loaded ON {_equal(columns)}"
+        if new:
+            self._view("new", new)
+            joins += f" ANTI JOIN new ON {_equal(columns, 'new')}"
         return self.engine.sql(f"SELECT count(*) FROM source {joins}").fetchall()[0][0]
 
     def remove_deleted(self, everything: KeyFile, key: Sequence[Column], indicator: Column) -> int:
@@ -80,36 +89,63 @@ class Loaded:
             f"CREATE TABLE gone AS SELECT {FILE_COLUMN}, {ROW_COLUMN}, {cells} FROM loaded "
             f"ANTI JOIN source ON {_equal(key)} AND ({ours} IS NULL OR {ours} <= {theirs})"
         )
-        self._rewrite([row[0] for row in self.engine.sql(f"SELECT DISTINCT {FILE_COLUMN} FROM gone").fetchall()])
+        self._add_gone_from_set_aside(key)
+        for (version_id,) in self.engine.sql(f"SELECT DISTINCT {FILE_COLUMN} FROM gone").fetchall():
+            self._rewrite(self.versions[version_id])
         deleted = f"SELECT DISTINCT {cells} FROM gone ANTI JOIN source ON {_equal(key, 'gone')}"
         return self.engine.sql(f"SELECT count(*) FROM ({deleted})").fetchall()[0][0]
 
-    def _rewrite(self, version_ids: list[str]) -> None:
+    def _set_aside(self, version: Version, names: list[str]) -> pa.Table:
+        """A column that is newer than the file is null."""
+        schema = set_aside_schema(self.load.target.table_columns)
+        with self.load.session.lake.local_copy(str(version.set_aside_location)) as path:
+            return pq.read_table(path, columns=[name.lower() for name in names], schema=schema)
+
+    def _add_gone_from_set_aside(self, key: Sequence[Column]) -> None:
+        """A key that does not fit its type is null on both sides, so its row stays while the source has any such."""
+        names, conventions = [FILE_COLUMN, ROW_COLUMN, *(column.name for column in key)], _conventions(self.load)
+        if not (parts := [self._set_aside(v, names) for v in self.versions.values() if v.rows_set_aside]):
+            return
+        files, numbers, *texts = (column.combine_chunks() for column in pa.concat_tables(parts).columns)
+        typed = [check_column(text, c.sql_type, conventions).values for text, c in zip(texts, key, strict=True)]
+        self.engine.register("aside", pa.table([files, numbers, *typed], names))
+        self.engine.execute(f"INSERT INTO gone SELECT * FROM aside ANTI JOIN source ON {_equal(key, 'aside')}")
+
+    def _rewrite(self, version: Version) -> None:
         target = self.load.target
         headers = {column.lower(): header for column, header in target.header_names.items()}
-        labels = [headers.get(column.name.lower(), column.name) for column in target.table_columns]
+        names = [column.name for column in target.table_columns]
         cells = ", ".join(f"{quoted(c.name)}{'::VARCHAR' if c.type == 'timetz' else ''}" for c in target.table_columns)
-        sql = (
-            f"SELECT {cells} FROM loaded ANTI JOIN gone USING ({FILE_COLUMN}, {ROW_COLUMN}) "
-            f"WHERE {FILE_COLUMN} = $id ORDER BY {ROW_COLUMN}"
-        )
-        for version_id in version_ids:
-            rows = self.engine.sql(sql, params={"id": version_id}).to_arrow_reader(BATCH_ROWS)
-            schema = pa.schema(zip(labels, rows.schema.types, strict=True))
-            kept = (batch.rename_columns(labels) for batch in rows)
-            self.load.rewrite(version_id, pa.RecordBatchReader.from_batches(schema, kept))
+        kept = f"ANTI JOIN gone USING ({FILE_COLUMN}, {ROW_COLUMN}) WHERE {FILE_COLUMN} = $id"
+
+        def rows_of(table: str) -> pa.Table:
+            sql = f"SELECT {ROW_COLUMN}, {cells} FROM {table} {kept}"
+            return self.engine.sql(sql, params={"id": version.id}).to_arrow_table()
+
+        rows = rows_of("loaded")
+        if version.rows_set_aside:
+            # Good and bad rows go through the checks again together, as text.
+            self.engine.register("bad", self._set_aside(version, [FILE_COLUMN, ROW_COLUMN, *names]))
+            bad = rows_of("bad").rename_columns(rows.column_names)
+            rows = pa.concat_tables([rows.cast(bad.schema), bad])
+        labels = [headers.get(name.lower(), name) for name in names]
+        self.load.rewrite(version, rows.sort_by(ROW_COLUMN).drop_columns(ROW_COLUMN).rename_columns(labels).to_reader())
 
 
 @contextmanager
 def loaded_rows(load: Load) -> Iterator[Loaded]:
+    # These import pandas, which a load that compares no keys does without.
+    from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
+    from amorphic_dagster.lake.tables import open_table
+
     lake, every_row = load.session.lake, load.target.model_copy(update={"update": "append"})
     with lake.ledger.read() as connection:
-        own = {version.id for version in own_files(connection, load.bookmark.producer, load.target, "completed")}
-        table = open_table(connection, lake.storage, every_row, own, numbered=True)
+        own = {v.id: v for v in own_files(connection, load.bookmark.producer, load.target, "completed")}
+        table = open_table(connection, lake.storage, every_row, set(own), numbered=True)
     settings = _ENGINE | {"temp_directory": str(load.folder / "spill")}
     with duckdb.connect(config=settings) as engine, interrupted_by_signals(engine):
         engine.execute("SET TimeZone = 'UTC'")
         for name, source in table.sources.items():
             engine.register(name, source)
         engine.execute(f"CREATE VIEW loaded AS {table.select}")
-        yield Loaded(load, engine)
+        yield Loaded(load, engine, own)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from itertools import starmap
 from typing import Any
@@ -46,6 +47,8 @@ class MySql(Server):
         super().__init__(connection)
         ahead = self.execute("SELECT timestampdiff(SECOND, utc_timestamp(), now())").scalar_one()
         self.clock_offset = timedelta(seconds=ahead)
+        zone = self.execute("SELECT if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)").scalar_one()
+        self._is_in_utc = zone in ("UTC", "Etc/UTC", "+00:00")
         # The server waits while a part of the rows is checked and stored, and must not cut the result short.
         self.execute("SET time_zone = '+00:00', net_write_timeout = 3600, sql_select_limit = 18446744073709551615")
         self.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
@@ -58,6 +61,10 @@ class MySql(Server):
         return list(self._about(relation, f"{sql} ORDER BY seq_in_index").scalars())
 
     def columns(self, relation: Relation) -> list[SourceColumn]:
+        found = self._columns(relation)
+        return [replace(one, is_utc_anyway=self._is_in_utc and one.source_type == "timestamp") for one in found]
+
+    def _columns(self, relation: Relation) -> list[SourceColumn]:
         if not relation.table:
             found = ((name, _CODES.get(code, "")) for name, code, *_ in self.description(relation))
             return [typed_column(name, kind, _TYPES.get(kind, "varchar")) for name, kind in found]
@@ -67,11 +74,12 @@ class MySql(Server):
         )
         return list(starmap(_column, rows))
 
-    def selected(self, column: SourceColumn, as_text: bool) -> Selected:
+    def selected(self, column: SourceColumn, read_as: str) -> Selected:
         name = self.quoted(column.name)
         if column.source_type == "float":  # the server would print six digits
             return Selected(column.name, f"{name} * 1e0", pa.float32())
-        spellings = {"timestamp": f"concat({name}, '+00:00')", "bit": f"CAST({name} AS UNSIGNED)"}
+        moment = name if read_as == "timestamp" else f"concat({name}, '+00:00')"
+        spellings = {"timestamp": moment, "bit": f"CAST({name} AS UNSIGNED)"}
         return Selected(column.name, spellings.get(column.source_type, name))
 
     def open_transactions(self, relation: Relation) -> list[Transaction] | None:

@@ -103,11 +103,11 @@ class Postgres(Server):
             return SourceColumn(name, kind, decimal_type(digits, scale), "number")
         return SourceColumn(name, kind, kind="other" if base.startswith(_ONLY_TEXT) or base.endswith("[]") else None)
 
-    def selected(self, column: SourceColumn, as_text: bool) -> Selected:
+    def selected(self, column: SourceColumn, read_as: str) -> Selected:
         name, base = self.quoted(column.name), _base(column.source_type)
         if base in _NATIVE and column.kind in ("number", "boolean"):
             return Selected(column.name, name, _NATIVE[base][1])
-        if base in _NATIVE and not as_text:
+        if base in _NATIVE and read_as != "varchar":
             # The driver's arithmetic overflows on infinity. A year past 9999 is refused by the cell's check instead.
             sql = f"CASE WHEN {name} > '10000-01-01' OR NOT isfinite({name}) THEN '10000-01-01' ELSE {name} END"
             return Selected(column.name, sql, _NATIVE[base][1])
@@ -126,19 +126,30 @@ class Postgres(Server):
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        from adbc_driver_postgresql import dbapi
+        """Not through ADBC's DB-API layer, which imports pandas."""
+        import adbc_driver_postgresql
+        from adbc_driver_manager import AdbcConnection, Error
         from psycopg.conninfo import make_conninfo
 
         _, given = self.connection.dialect.create_connect_args(self.connection.engine.url)
         address = make_conninfo(**{key: str(value) for key, value in given.items() if isinstance(value, str | int)})
         try:
-            with dbapi.connect(address) as self._reader:
-                with self._reader.cursor() as cursor:
-                    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                    cursor.execute(_SET_SESSION).fetch_arrow_table()
+            with adbc_driver_postgresql.connect(address) as server, AdbcConnection(server) as self._reader:
+                self._reader.set_autocommit(False)
+                for sql in ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", _SET_SESSION):
+                    with self._statement(sql) as statement:
+                        statement.execute_update()
                 yield
-        except dbapi.Error as error:
+        except Error as error:
             raise _failure(error) from None
+
+    @contextmanager
+    def _statement(self, sql: str) -> Iterator[Any]:
+        from adbc_driver_manager import AdbcStatement
+
+        with AdbcStatement(self._reader) as statement:
+            statement.set_sql_query(sql)
+            yield statement
 
     def batches(self, sql: str, selected: Sequence[Selected]) -> Batches:
         """A thread waits for the server, so that this one can check rows meanwhile, and hears a stop or a timeout."""
@@ -148,7 +159,6 @@ class Postgres(Server):
         def receive(statement: Any) -> None:
             try:
                 statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": _BATCH_BYTES})
-                statement.set_sql_query(sql)
                 with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
                     for batch in reader:
                         if not stopped.is_set():
@@ -157,8 +167,8 @@ class Postgres(Server):
             except Exception as error:
                 ahead.put(error)
 
-        with self._reader.cursor() as cursor:
-            thread = threading.Thread(target=receive, args=(cursor.adbc_statement,), daemon=True)
+        with self._statement(sql) as statement:
+            thread = threading.Thread(target=receive, args=(statement,), daemon=True)
             thread.start()
             try:
                 while (received := ahead.get()) is not None:
@@ -170,7 +180,7 @@ class Postgres(Server):
                 stopped.set()
                 while thread.is_alive():
                     with suppress(Exception):
-                        cursor.adbc_cancel()
+                        statement.cancel()
                     with suppress(Empty):
                         ahead.get_nowait()
                     thread.join(0.1)

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from amorphic_dagster.errors import TerminalError, UsageError, counted, listed
+from amorphic_dagster.formats.arrow_values import text_scalar
 from amorphic_dagster.sources.jdbc.columns import SourceColumn, bind, column_named
 from amorphic_dagster.sources.jdbc.cursors import Cursor, Position, Window
 from amorphic_dagster.sources.jdbc.database import Database, Relation, Selected
@@ -36,7 +38,7 @@ class TableLoad:
     def __post_init__(self) -> None:
         columns = self.database.columns(self.relation)
         self._bindings = bind(columns, self.target)
-        self._selected = [self.database.selected(one.source, one.as_text) for one in self._bindings]
+        self._selected = [self.database.selected(one.source, one.read_as) for one in self._bindings]
         self._mirrors = self.source.finds_deletes_in(self.target)
         self._cursor: Cursor | None = None
         self._key: list[int] = []  # places among the bindings
@@ -100,7 +102,7 @@ class TableLoad:
         database, before = self.database, Position.parse(load.position)
         selected = list(self._selected)
         if cursor.column not in (binding.source for binding in self._bindings):
-            selected.append(database.selected(cursor.column, True))
+            selected.append(database.selected(cursor.column, "varchar"))
         window = self._window(load, before, selected)
         floor = cursor.next_floor(before.floor)
         selected.append(Selected("", f"CASE WHEN {cursor.at_or_above(floor)} THEN '1' ELSE '0' END"))
@@ -112,14 +114,19 @@ class TableLoad:
 
             def unseen() -> Iterator[pa.RecordBatch]:
                 for batch in batches:
-                    rows = window.new_rows(batch.remove_column(len(selected) - 1), pc.equal(batch.columns[-1], "1"))
+                    rows = window.new_rows(
+                        batch.remove_column(len(selected) - 1), pc.equal(batch.columns[-1], text_scalar("1"))
+                    )
                     if rows.num_rows and not starts_now:
                         if new and load.position is not None:
                             new.add(rows.select(self._key).columns)
                         yield rows
 
             self._add(load, unseen())
-            everything = self._all_keys(load, stack) if self._mirrors and load.position is not None else None
+            compares = self._mirrors and load.position is not None
+            everything = self._fetch_keys(load, stack, self._key) if compares else None
+            if before.floor is not None and not window.rows_read and not self._mirrors:
+                self._refuse_a_cursor_that_fell(load, cursor, before.floor)
         if new and everything:
             self._mirror(load, everything, new)
         elif new and new.rows:
@@ -143,10 +150,10 @@ class TableLoad:
             load.session.warn(f"rows that {self.target.ref} holds lack its new columns until a --full-refresh")
         return Window(before, columns)
 
-    def _all_keys(self, load: Load, stack: ExitStack) -> KeyFile:
-        keys = KeyFile(load, "everything", self._declared(self._key), stack)
-        selected = [self._selected[place] for place in self._key]
-        for batch in stack.enter_context(closing(self.database.read(selected, self.relation))):
+    def _fetch_keys(self, load: Load, stack: ExitStack, places: Sequence[int], where: str = "") -> KeyFile:
+        keys = KeyFile(load, "fetched", self._declared(places), stack)
+        selected = [self._selected[place] for place in places]
+        for batch in stack.enter_context(closing(self.database.read(selected, self.relation, where))):
             keys.add(batch.columns)
         return keys
 
@@ -157,6 +164,24 @@ class TableLoad:
             if has_every_row and (missing := loaded.count_missing(everything, new, [*key, indicator])):
                 raise _OutOfStep(f"it lacks {counted(missing, 'row')} that the cursor has passed")
             load.rows_deleted = loaded.remove_deleted(everything, key, indicator)
+
+    def _refuse_a_cursor_that_fell(self, load: Load, cursor: Cursor, floor: int | datetime) -> None:
+        """Either the newest rows were deleted, or the source counts from the start again. Only the rows tell which."""
+        target = self.target
+        keeps_every_row = target.columns and target.bad_rows != "set_aside" and not target.days_kept
+        if not keeps_every_row or not (where := cursor.highest_below(floor)):
+            return
+        places = range(len(self._bindings))
+        with ExitStack() as stack:
+            newest = self._fetch_keys(load, stack, places, where)
+        with loaded_rows(load) as loaded:
+            if not loaded.count_missing(newest, None, self._declared(places)):
+                return
+        raise TerminalError(
+            f"the highest {cursor.column.name} of {self.relation} has fallen below {floor}, where the last run got to, "
+            f"and {target.ref} lacks the row that has it. If the source was emptied or restored, its new rows would be "
+            f"passed over; `amorphic run '{self.source.name}' --full-refresh` loads it again in place of what it loaded"
+        )
 
     def _refuse_changed_rows(self, load: Load, new: KeyFile) -> None:
         with loaded_rows(load) as loaded:

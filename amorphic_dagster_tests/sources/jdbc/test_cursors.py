@@ -160,9 +160,41 @@ def test_rejected_rows_leave_the_position_where_it_was(project, shop, sqlite):
     assert ids(project) == [1, 2]
 
 
-@pytest.mark.parametrize("database", ["postgres", "sqlite"], indirect=True)
-def test_text_is_refused_as_a_cursor(project, shop, database):
-    create(database, (1, None))
+@everywhere
+def test_a_text_cursor_loads_each_row_once_whatever_its_order(project, shop, database):
+    create(database)
     project.dataset("shop.orders", COLUMNS)
     shop(database, cursor="note")
-    assert "a cursor is a number, a date or a timestamp" in project("run", "shop", code=1).text
+    for number in (8, 9, 10):
+        database(f"insert into orders values ({number}, 'A{number}', null)")
+        assert project.run("shop")["properties"]["shop.rows_loaded"] == "1"
+    assert project.column("select id from shop.orders order by id") == [8, 9, 10]
+
+
+@pytest.mark.parametrize(("database", "cursor"), [("postgres", "id"), ("sqlite", "at")], indirect=["database"])
+def test_a_source_that_starts_again_is_not_taken_for_one_with_nothing_new(project, shop, database, cursor):
+    create(database, *((day, f"2024-01-0{day} 00:00:00") for day in (1, 2, 3)))
+    project.dataset("shop.orders", COLUMNS)
+    shop(database, cursor=cursor)
+    project.run("shop")
+    database("delete from orders where id = 3")
+    assert "nothing new" in project("run", "shop").text
+    database("delete from orders", "insert into orders values (1, 'again', '2024-01-01 00:00:00')")
+    assert "--full-refresh" in project("run", "shop", code=1).text
+    project.run("shop", "--full-refresh")
+    assert project.column("select note from shop.orders") == ["again"]
+
+
+def test_a_mysql_timestamp_needs_no_zone_on_a_server_in_utc(project, shop, mariadb):
+    mariadb("create table orders (id integer, note text, at timestamp null)")
+    mariadb("set time_zone = '+00:00'", "insert into orders values (1, 'a', '2024-01-01 10:00:00')")
+    project.dataset("shop.orders", COLUMNS)
+    shop(mariadb, table=None, query="select * from orders; -- all", cursor="at")
+    try:
+        mariadb("set global time_zone = '+02:00'")
+        assert "use timestamptz" in project("check", code=2).out
+        mariadb("set global time_zone = '+00:00'")
+        project.run("shop")
+    finally:
+        mariadb("set global time_zone = default")
+    assert project.column('select "at" from shop.orders') == ["2024-01-01T10:00:00"]

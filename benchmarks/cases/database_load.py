@@ -1,16 +1,22 @@
-"""PostgreSQL rows into Parquet, beside each fast backend of dlt: python -m benchmarks.database_load [ROWS [REPEATS]]"""
+"""1M PostgreSQL rows of ten columns into Parquet, beside each fast backend of dlt."""
 
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 import yaml
 
 from amorphic_dagster_tests.database_servers import Database, Postgres
-from benchmarks import orders
-from benchmarks.dlt_database import BACKENDS
-from benchmarks.harness import AMORPHIC, MemoryLimit, Ratio, Side, measure
+from benchmarks import dlt_database, orders
+from benchmarks.harness import AMORPHIC, MemoryLimit, Ratio, Side
+
+TARGETS = [
+    *(Ratio("amorphic", f"dlt {backend}", 1) for backend in dlt_database.BACKENDS),
+    MemoryLimit("amorphic", 1000),
+]
 
 
 def fill(database: Database, rows: int) -> object:
@@ -37,28 +43,17 @@ def amorphic(name: str, url: str, digest: object, **keys: str) -> Side:
 
 
 def dlt(backend: str, url: str, digest: object) -> Side:
-    command = [sys.executable, "-P", Path(__file__).with_name("dlt_database.py"), url, backend]
+    command = [sys.executable, "-P", dlt_database.__file__, url, backend]
     return Side(f"dlt {backend}", command, lambda folder: orders.parquet_digest(folder / "out"), digest)
 
 
-def main(rows: str = "1000000", repeats: str = "3") -> None:
+@contextmanager
+def sides(data: Path, scale: float) -> Iterator[list[Side]]:
     with Postgres() as server:
         database = server.new_database()
-        url, digest = database.url, fill(database, int(rows))
-        ours = [
+        url, digest = database.url, fill(database, round(1_000_000 * scale))
+        yield [
             amorphic("amorphic", url, digest, write_mode="overwrite"),
             amorphic("amorphic by cursor", url, digest, cursor="updated_at"),
+            *(dlt(backend, url, digest) for backend in dlt_database.BACKENDS),
         ]
-        theirs = [dlt(backend, url, digest) for backend in BACKENDS]
-        usage = measure([*ours, *theirs], int(repeats))
-    print(f"{'':24}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}")
-    for side, used in usage.items():
-        print(f"{side:24}{used.wall:9.2f}{used.cpu:9.2f}{used.megabytes:9,.0f}")
-    fastest = min(theirs, key=lambda side: usage[side.name].wall).name
-    for target in (Ratio("amorphic", fastest, 1), MemoryLimit("amorphic", 1000)):
-        is_met, figures = target.judge(usage)
-        print(f"{'met' if is_met else 'MISSED':8}{figures}")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

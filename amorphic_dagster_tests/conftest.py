@@ -44,11 +44,22 @@ def shared_project(tmp_path, shared_lake):
 
 
 @pytest.fixture
-def shared_lake(postgres_server, moto_url, monkeypatch):
-    """The settings of an empty lake that several machines can use."""
-    database = postgres_server.new_english_database()
-    yield {"ledger": database.url, "storage": f"s3://{new_bucket(moto_url, monkeypatch).name}/lake"}
-    postgres_server.database("postgres")(f"drop database {database.engine.url.database} with (force)")
+def shared_lake(new_shared_lake):
+    return new_shared_lake()
+
+
+@pytest.fixture
+def new_shared_lake(postgres_server, moto_url, monkeypatch):
+    """Gives the settings of an empty lake that several machines can use."""
+    databases = []
+
+    def create():
+        databases.append(postgres_server.new_english_database())
+        return {"ledger": databases[-1].url, "storage": f"s3://{new_bucket(moto_url, monkeypatch).name}/lake"}
+
+    yield create
+    for database in databases:
+        postgres_server.database("postgres")(f"drop database {database.engine.url.database} with (force)")
 
 
 @pytest.fixture

@@ -24,7 +24,10 @@ class S3Object:
         return PurePosixPath(self.key).stem
 
     def with_stem(self, stem):
-        return S3Object(f"s3://{self.bucket}/{PurePosixPath(self.key).with_stem(stem)}")
+        return self.with_name(stem + PurePosixPath(self.key).suffix)
+
+    def with_name(self, name):
+        return S3Object(f"{self.address.rpartition('/')[0]}/{name}")
 
     def below(self):
         found = _s3().Bucket(self.bucket).objects.filter(Prefix=self.key)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow.fs
 import pyarrow.parquet
 import pytest
 import sqlalchemy as sa
@@ -56,6 +57,8 @@ def ledger_full(*_, **__):
     ],
 )
 def test_a_full_disk_blames_no_file_and_loses_none(project, monkeypatch, update, owner, name, failure):
+    if project.lake and name in ("move", "fsync"):  # on S3, one upload takes the place of both
+        owner, name = pyarrow.fs, "copy_files"
     project.dataset("d.t", TABLE, update=update)
     project.upload("d.t", "old.csv", "id\n1\n")
     project.drop("d.t", "new.csv", "id\n2\n3\n")

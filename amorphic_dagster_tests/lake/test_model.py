@@ -6,7 +6,14 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from amorphic_dagster.defs.launch import load_job
 from amorphic_dagster.examples.text_pdf import text_pdf
@@ -28,10 +35,10 @@ class Entry:
 class LakeMachine(RuleBasedStateMachine):
     """Each step is applied to a table, to a dataset of documents, and to the model."""
 
-    def __init__(self):
+    def __init__(self, **lake):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
-        self.project = Workspace(Path(self.folder.name).resolve())
+        self.project = Workspace(Path(self.folder.name).resolve(), **lake)
         self.live, self.trash, self.made_from = {}, [], []
 
     def teardown(self):
@@ -110,5 +117,8 @@ class LakeMachine(RuleBasedStateMachine):
         assert self.project.contents("d.text") == sorted((f"{e.name}-text.txt", f"{e.value}\n") for e in self.made_from)
 
 
-TestLake = LakeMachine.TestCase
-TestLake.settings = settings(max_examples=10, stateful_step_count=16)
+def test_the_lake_agrees_with_a_model(request):
+    is_shared = request.config.getoption("--shared-lake")
+    new_lake = request.getfixturevalue("new_shared_lake") if is_shared else dict
+    limits = settings(max_examples=4 if is_shared else 10, stateful_step_count=16)
+    run_state_machine_as_test(lambda: LakeMachine(**new_lake()), settings=limits)

@@ -106,8 +106,14 @@ class Ledger:
             return revision_of(connection)
 
     def _migrate(self) -> None:
-        with self._begun(bring_up_to_date) as connection:
+        with self._connect() as connection:
+            bring_up_to_date(connection)
             connection.commit()
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        with ledger_errors(), self._engine.connect() as connection:
+            yield connection
 
 
 def open_engine(url: str | sa.URL) -> sa.Engine:

@@ -1,7 +1,6 @@
 import io
 import zipfile
 from datetime import date, timedelta
-from pathlib import Path
 
 import pytest
 
@@ -102,9 +101,9 @@ def test_metrics_count_files_rows_and_damage(project):
         "DuplicateRows": 1,
         "PercentageOfDuplicateRows": 25.0,
     }
-    first, second = (Path(file["location"]) for file in project.files("d.t")[:2])
+    first, second = (project.stored(file["location"]) for file in project.files("d.t")[:2])
     first.write_text("id\n")
-    second.with_name("stray").touch()
+    second.with_name("stray").write_bytes(b"")
     damaged = project("metrics", "d.t", "--json").json
     assert (damaged["CorruptedFiles"], damaged["InconsistentFiles"]) == (1, -1)
     for path in (second, second.with_name("stray")):

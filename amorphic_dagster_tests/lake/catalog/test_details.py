@@ -86,7 +86,8 @@ def test_who_created_and_changed_what(project, log_in):
     ]
 
 
-def test_a_recorded_definition_holds_nothing_from_the_environment(project, monkeypatch):
+def test_a_recorded_definition_holds_nothing_from_the_environment(local_project, monkeypatch):
+    project = local_project  # whose ledger can be searched as bytes
     monkeypatch.setenv("HUSH", "swordfish")
     project.dataset("d.t", TABLE, null_values=["${env:HUSH}"])
     project.upload("d.t", "a.csv", "id\n1\n")

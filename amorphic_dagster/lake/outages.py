@@ -1,4 +1,4 @@
-"""Sits out a restart of the ledger's server, so that long work and paid answers survive it."""
+"""Repeats a transaction that a restart of the ledger's server broke off, so long work and paid answers survive."""
 
 import sqlite3
 import time
@@ -10,10 +10,9 @@ import sqlalchemy as sa
 from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author, Commit
-from amorphic_dagster.lake.ledger.schema import commits
 
 T = TypeVar("T")
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 60
 POLL_SECONDS = 0.5
 
 
@@ -32,26 +31,14 @@ def patiently(action: Callable[[], T], seconds: float = PATIENCE_SECONDS) -> T:
 
 def _is_outage(error: TransientError) -> bool:
     cause = error.__context__
-    return isinstance(cause, sa.exc.OperationalError) and not isinstance(cause.orig, sqlite3.Error)
+    return isinstance(cause, sa.exc.DBAPIError) and not isinstance(cause.orig, sqlite3.Error)
 
 
 def commit_patiently(lake: Lake, author: Author, fill: Callable[[Commit], T]) -> T:
-    """A connection can break after the server has committed, so a further try first looks for the last one's commit."""
-    last: tuple[int, float | None, T] | None = None
+    """`fill` runs again only after a rollback: the ledger finds out itself how a commit with no reply ended."""
 
     def attempt() -> T:
-        nonlocal last
         with lake.commit(author) as commit:
-            if last and _time_of(commit, last[0]) == last[1]:
-                commit.seq = last[0]  # so that it is published
-                return last[2]
-            value = fill(commit)
-            last = (commit.seq, _time_of(commit, commit.seq), value) if "seq" in vars(commit) else None
-            return value
+            return fill(commit)
 
     return patiently(attempt)
-
-
-def _time_of(commit: Commit, seq: int) -> float | None:
-    """It tells two commits apart, as the number of one that was rolled back goes to the next."""
-    return commit.connection.scalar(sa.select(commits.c.at).filter_by(seq=seq))

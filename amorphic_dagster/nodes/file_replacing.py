@@ -33,7 +33,7 @@ class Replacer:
         """Returns the copies not used. Files with no earlier output have nothing to replace, and enter together."""
         earlier = files.made_from(commit.connection, (made.source.file_id for made in batch), self._target)
         have_outputs = {source.file_id for _, source in earlier}
-        unused = []
+        unused: list[Version] = []
         for are_first, group in groupby(batch, lambda made: made.source.file_id not in have_outputs):
             if not are_first:
                 unused += (version for made in group for version in self._replace(commit, *made))

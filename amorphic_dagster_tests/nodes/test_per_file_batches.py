@@ -2,13 +2,10 @@
 
 import subprocess
 import threading
-from contextlib import contextmanager
 
 import pytest
-import sqlalchemy as sa
 
-from amorphic_dagster.lake.ledger.database import Ledger
-from amorphic_dagster.lake.ledger.schema import derivations
+from amorphic_dagster.lake.ledger.progress import Progress
 from amorphic_dagster_tests.cluster.servers import Translator
 from amorphic_dagster_tests.nodes.waiting import wait_for
 
@@ -45,19 +42,18 @@ def test_a_kill_repays_only_the_calls_under_way(project, translator):
     assert (project.contents("d.german"), len(translator.asked)) == (TRANSLATED, FILES + AT_ONCE)
 
 
-@pytest.mark.parametrize("got_through", [True, False])
-def test_a_commit_whose_connection_breaks_counts_once(project, translator, monkeypatch, got_through):
-    write, broken = Ledger.write, []
+def test_a_commit_that_the_server_breaks_off_is_made_again_and_counts_once(project, translator, postgres, monkeypatch):
+    project.settings(services={"translate": "aws"}, ledger=postgres.url)
+    project("upload", "d.notes", project.root / "incoming/notes")
+    finish, broken = Progress.finish, []
 
-    @contextmanager
-    def breaking_once(ledger):
-        with write(ledger) as connection:
-            yield connection
-            if not broken and connection.scalar(sa.select(sa.func.count()).select_from(derivations)):
-                broken.append(connection.commit() if got_through else connection.rollback())
-                raise sa.exc.OperationalError("COMMIT", None, ConnectionResetError())
+    def finish_and_lose_the_connection(progress, *arguments):
+        finish(progress, *arguments)
+        if not broken:
+            broken.append(True)
+            progress.connection.exec_driver_sql("select pg_terminate_backend(pg_backend_pid())")
 
-    monkeypatch.setattr(Ledger, "write", breaking_once)
+    monkeypatch.setattr(Progress, "finish", finish_and_lose_the_connection)
     assert project.run("w")["properties"]["each.files_processed"] == str(FILES)
     assert broken
     assert (project.contents("d.german"), len(project.files("d.german", "--all"))) == (TRANSLATED, FILES)

@@ -153,6 +153,7 @@ class Load:
         def stage() -> Staged:
             staged = self._stager.rows(stem, path)
             path.unlink()
+            self.session.lake.storage.sync()  # while the next rows are fetched, and not all at the commit
             return staged
 
         return stage

@@ -13,8 +13,9 @@ from amorphic_dagster.formats.cells import check_column
 from amorphic_dagster.formats.conventions import Conventions
 from amorphic_dagster.formats.set_aside import set_aside_schema
 from amorphic_dagster.formats.typed_rows import SavedRows
-from amorphic_dagster.lake.engine import quoted
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
+from amorphic_dagster.lake.tables import open_table, quoted
 from amorphic_dagster.sources.load import Load
 from amorphic_dagster.sources.placing import own_files
 from amorphic_dagster.spec.dataset import Column
@@ -134,10 +135,6 @@ class Loaded:
 
 @contextmanager
 def loaded_rows(load: Load) -> Iterator[Loaded]:
-    # These import pandas, which a load that compares no keys does without.
-    from amorphic_dagster.lake.query_interrupts import interrupted_by_signals
-    from amorphic_dagster.lake.tables import open_table
-
     lake, every_row = load.session.lake, load.target.model_copy(update={"update": "append"})
     with lake.ledger.read() as connection:
         own = {v.id: v for v in own_files(connection, load.bookmark.producer, load.target, "completed")}

@@ -46,8 +46,8 @@ _NATIVE = {
 }
 _FROM_TEXT = {"time without time zone": "time", "time with time zone": "timetz", "oid": "bigint"}
 _ONLY_TEXT = ("bytea", "interval", "uuid")
-_BATCH_BYTES = 4 * 2**20
-_BATCHES_AHEAD = 4
+_BATCH_BYTES = 8 * 2**20  # each becomes a row group, and small ones are slower to encode
+_BATCHES_AHEAD = 2
 # A row is stamped with its transaction's start, perhaps long before it is written, and a number is drawn from a
 # sequence. Every role sees locks, but only some see when another role's transaction began.
 _OPEN_TRANSACTIONS = """

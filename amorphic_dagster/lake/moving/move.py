@@ -39,7 +39,8 @@ def move(project: Project, on_object: Callable[[], None] = lambda: None) -> Move
         )
         earlier, ledger_id = move_mark.read(source), source.execute(sa.select(head.c.ledger_id)).scalar_one()
         source.commit()
-        if _has_arrived(target, ledger_id):
+        # A ledger of this id that we never committed came from another copy of the folder, and may lack our files.
+        if _has_arrived(target, ledger_id if earlier and earlier.stage != "copying" else None):
             _set(source, replace(mark, stage="done"))
             return None
         target.rollback()
@@ -55,7 +56,7 @@ def move(project: Project, on_object: Callable[[], None] = lambda: None) -> Move
 
         relocation = Relocation(project, storage)
         objects, size = copy_all(storage, objects_of(source, relocation), on_object)
-        _has_arrived(target, ledger_id)
+        _has_arrived(target, None)
         rows = copy_rows(source, target, relocation)
         _set(source, replace(mark, stage="committing"))
         target.commit()
@@ -80,12 +81,12 @@ def _require_destination(project: Project) -> None:
             raise UsageError(f"{dataset.ref} has a folder as its own `storage`; take that out, or name a place on S3")
 
 
-def _has_arrived(target: sa.Connection, ledger_id: str) -> bool:
+def _has_arrived(target: sa.Connection, ledger_id: str | None) -> bool:
     """Leaves the target with its tables and locked, in a transaction. Refuses one that another lake has used."""
     bring_up_to_date(target)
     found = target.execute(sa.select(head).with_for_update()).one()
     if found.ledger_id != ledger_id and found.seq:
-        raise UsageError("`ledger` holds another lake's files, and two cannot be merged; name an empty database")
+        raise UsageError("`ledger` holds another lake, or another copy of this one, and two cannot be merged; name an empty database")
     return bool(found.ledger_id == ledger_id)
 
 

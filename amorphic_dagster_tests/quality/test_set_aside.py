@@ -49,7 +49,7 @@ def test_the_same_bytes_leave_nothing_behind_unless_the_rules_now_let_more_in(pr
     for options in ((), (), ("--replace",)):
         project.upload("d.t", "a.csv", "id,amount\n1,5\n2,-2\n", *options)
     project.upload("d.t", "a.csv", MIXED, code=1)
-    assert len(list(project.root.glob("lake/tables/**/*.parquet"))) == 2
+    assert len(project.objects("tables")) == 2
     orders(project, least=-9)
     assert "replaced" in project.upload("d.t", "a.csv", "id,amount\n1,5\n2,-2\n", "--replace").out
 

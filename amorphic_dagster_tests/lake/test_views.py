@@ -59,4 +59,4 @@ def test_a_materialized_view_is_stored_and_refreshed(project):
 def test_check_finds_a_view_that_cannot_work(project, sql, words):
     view(project, "bad", sql)
     message = project("check", code=2).out
-    assert (message.startswith("datasets/bad.yaml:3"), words in message) == (True, True)
+    assert (message.splitlines()[-1].startswith("datasets/bad.yaml:3"), words in message) == (True, True)

@@ -4,17 +4,20 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from amorphic_dagster.errors import TransientError, UsageError
 from amorphic_dagster.lake import admission
 from amorphic_dagster.lake.admission import Verdict
+from amorphic_dagster.lake.cluster.uploading import spreading
 from amorphic_dagster.lake.file_names import Identity
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author, Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.notices import mail_rejections
+from amorphic_dagster.lake.outages import commit_patiently, patiently
 from amorphic_dagster.lake.screening import AWAITED_TO_REPLACE, awaits_scan, pending_files
 from amorphic_dagster.lake.staging import Stager
 from amorphic_dagster.spec.dataset import Dataset
@@ -58,11 +61,12 @@ class Intake:
 
     def _take(self, arrivals: list[Arrival], hold: bool) -> list[Verdict]:
         wanted = ((arrival.identity, arrival.fetch) for arrival in arrivals)
-        if self.dataset.update != "reload":
-            return self._in_batches(self._stager.files(wanted, hold, self._loaded_already, NotReady), self._admit)
-        if hold:
-            return self._in_batches(self._stager.files(wanted, hold, passing_over=NotReady), _hold_for_reload)
-        return self._reload(list(self._stager.files(wanted)))
+        with spreading(self._stager, 0 if hold else len(arrivals)) as stager:
+            if self.dataset.update != "reload":
+                return self._in_batches(stager.files(wanted, hold, self._loaded_already, NotReady), self._admit)
+            if hold:
+                return self._in_batches(stager.files(wanted, hold, passing_over=NotReady), _hold_for_reload)
+            return self._reload(list(stager.files(wanted)))
 
     def take_pending(self, also: Callable[[Commit], None] = lambda _: None, include_held: bool = True) -> list[Verdict]:
         """Load what was held, or waited for a choice or the scanner. `also` joins the commit of a reload."""
@@ -90,8 +94,11 @@ class Intake:
         return admission.admit_all(commit, self.dataset, batch, lambda _: self.replace)
 
     def _loaded_already(self, versions: list[Version]) -> list[Version]:
-        with self.lake.ledger.read() as connection:
-            named = files.by_names(connection, self.dataset.key, (version.name for version in versions))
+        def look_up() -> dict[str, list[Version]]:
+            with self.lake.ledger.read() as connection:
+                return files.by_names(connection, self.dataset.key, (version.name for version in versions))
+
+        named = patiently(look_up)
         return [version for version in versions if self._is_loaded(version, named.get(version.name, []))]
 
     def _is_loaded(self, version: Version, same_name: list[Version]) -> bool:
@@ -100,20 +107,23 @@ class Intake:
         return any(admission.stands_for_resend(twin, self.dataset, self.replace, version) for twin in twins)
 
     def _reload(self, batch: list[Staged], also: Callable[[Commit], None] = lambda _: None) -> list[Verdict]:
-        with self.lake.commit(self.author) as commit:
+        def fill(commit: Commit) -> list[Verdict]:
             whole = batch and len(_still_waiting(commit, batch)) == len(batch)
             verdicts = admission.reload(commit, self.dataset, batch) if whole else []
             also(commit)
-        return self._finish(batch, verdicts)
+            return verdicts
+
+        return self._finish(batch, commit_patiently(self.lake, self.author, fill))
 
     def _in_batches(
         self, staged: Iterable[Staged], decide: Callable[[Commit, list[Staged]], list[Verdict]]
     ) -> list[Verdict]:
+        def fill(batch: list[Staged], commit: Commit) -> list[Verdict]:
+            return decide(commit, _still_waiting(commit, batch))
+
         verdicts: list[Verdict] = []
         for batch in _by_time(staged):
-            with self.lake.commit(self.author) as commit:
-                decided = decide(commit, _still_waiting(commit, batch))
-            verdicts += self._finish(batch, decided)
+            verdicts += self._finish(batch, commit_patiently(self.lake, self.author, partial(fill, batch)))
         return verdicts
 
     def _finish(self, batch: list[Staged], verdicts: list[Verdict]) -> list[Verdict]:

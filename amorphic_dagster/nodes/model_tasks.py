@@ -23,6 +23,7 @@ from amorphic_dagster.nodes.file_tasks import FileTask
 from amorphic_dagster.services.backends import chosen_backend
 from amorphic_dagster.services.llm import Tokens
 from amorphic_dagster.services.llm.prices import AS_OF, cost_of, token_prices
+from amorphic_dagster.services.llm.relay import Relay, RelayedSession
 from amorphic_dagster.services.llm.session import Session
 from amorphic_dagster.spec.nodes.model_use import ModelNode, ModelUse
 from amorphic_dagster.spec.nodes.per_file import FileNode
@@ -51,7 +52,7 @@ def open_session(node: ModelUse, context: NodeContext, concurrency: int | None =
     project, key = context.lake.project, id(context)
     if key not in _sessions:
         llm = context.run.services.get("llm") or chosen_backend(project, "llm").open(project)
-        _sessions[key] = Session(llm, project, node, concurrency)
+        _sessions[key] = (RelayedSession if isinstance(llm, Relay) else Session)(llm, project, node, concurrency)
         weakref.finalize(context, _sessions.pop, key)
     _sessions[key].start_again()
     return _sessions[key]

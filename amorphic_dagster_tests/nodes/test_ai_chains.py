@@ -1,6 +1,8 @@
 """AI nodes that share a target or feed one another."""
 
 import json
+import sqlite3
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -136,9 +138,12 @@ def test_a_narrowed_node_says_what_stays_and_the_documented_steps_purge_the_plai
 
     assert "other settings" not in project("run", "w", "--full-refresh").text
     project("trash", "d.mid", "--empty", "--yes")
-    assert [path.relative_to(project.root).parts[1] for path in holders()] == ["results"]
+    assert [path.name for path in holders()] == ["ledger.db"]
     project("download", "d.raw", project.root / "saved")
-    project("delete", "d.raw", "a.wav", "--permanent", "--with-derived", "--yes")
+    with closing(sqlite3.connect(project.root / "lake/ledger.db")) as daemon:  # which keeps SQLite's log from going
+        daemon.execute("select 1 from head").fetchall()
+        project("delete", "d.raw", "a.wav", "--permanent", "--with-derived", "--yes")
+        assert holders() == []
     project("upload", "d.raw", project.root / "saved")
     project.run("w")
     assert ([name for name, _ in project.contents("d.mid")], holders()) == (["a.wav-redacted_text.txt"], [])

@@ -83,6 +83,12 @@ class Ledger:
                 f"{error}\nThe last commit was made whole or not at all. `amorphic files` tells which, once it is back"
             ) from None
 
+    def scrub(self) -> None:
+        """While any process has SQLite open, what was deleted stays in its files until the log is emptied."""
+        if self._sqlite:
+            with self._connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     @contextmanager
     def _begun(self, begin: Callable[[sa.Connection], object]) -> Iterator[sa.Connection]:
         """Until a transaction has begun nothing can be done twice, so that much sits out a restart of the server."""

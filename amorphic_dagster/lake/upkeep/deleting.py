@@ -49,6 +49,8 @@ def delete(
         _make_again(commit, [version for version in derived if version.status == "completed"])
         locations, hashes = _purge(commit, [*chosen, *derived] if for_good else [])
     lake.storage.discard(*locations)
+    if hashes:
+        lake.ledger.scrub()
     remove_staged(lake, hashes)
     return [version for version in derived if version.status != "deleted"]
 
@@ -58,6 +60,8 @@ def empty_trash(lake: Lake, versions: list[Version]) -> None:
         still_retired = [v for v in files.by_ids(commit.connection, (v.id for v in versions)) if v.retired]
         locations, hashes = _purge(commit, still_retired)
     lake.storage.discard(*locations)
+    if hashes:
+        lake.ledger.scrub()
     remove_staged(lake, hashes)
 
 

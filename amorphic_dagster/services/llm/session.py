@@ -59,7 +59,7 @@ class Question:
 
 class Session:
     def __init__(self, llm: Llm, project: Project, use: ModelUse, concurrency: int | None = None) -> None:
-        self._llm, self._use = llm, use
+        self.llm, self._use = llm, use
         self._settings = project.settings.llm or Settings(
             backend="bedrock"
         )  # the defaults, for a resource of one's own
@@ -105,7 +105,7 @@ class Session:
         """Names all that shapes the answer."""
         request = self.request(question)
         data = [part if isinstance(part, str) else [hashlib.sha256(part.content).hexdigest()] for part in request.data]
-        return fingerprint("llm", self._llm.engine, request.model, request.instructions, data)
+        return fingerprint("llm", self.llm.engine, request.model, request.instructions, data)
 
     def request(self, question: Question) -> Request:
         rules = [question.instructions.strip(), _DATA_RULE]
@@ -192,7 +192,7 @@ class Session:
     def _try(self, request: Request, cancellation: Cancellation) -> Reply:
         with self._budget.spending(request) as allowance:
             try:
-                reply = unless_cancelled(lambda: self._llm.complete(allowance.request), cancellation)
+                reply = unless_cancelled(lambda: self.llm.complete(allowance.request), cancellation)
             except (Lost, Cancelled):
                 allowance.lost = True
                 raise

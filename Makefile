@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo install test test-slow lint bench
+.PHONY: demo install test test-shared test-slow lint bench
 
 demo: .venv/.base
 	@$(BIN)/python -m amorphic_dagster.examples.demo demo
@@ -12,6 +12,9 @@ install: .venv/.all
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto
+
+test-shared: .venv/.all
+	$(BIN)/pytest -n auto --shared-lake amorphic_dagster_tests/lake amorphic_dagster_tests/nodes/test_per_file.py
 
 test-slow: .venv/.all
 	$(BIN)/pytest -m slow

@@ -100,7 +100,7 @@ def logs(
 ) -> None:
     """Print what a node wrote to its output and error logs."""
     from amorphic_dagster.defs.history import find_run, outcomes_by_node
-    from amorphic_dagster.nodes.node_logs import kept_lines, log_file
+    from amorphic_dagster.nodes.shared_logs import logged_lines
 
     with _open_history(context, project, user) as (instance, session):
         run = find_run(instance, session.lake, run_id)
@@ -111,6 +111,6 @@ def logs(
     for path, outcome in outcomes.items():
         # The nodes of a child workflow belong to the node that runs it.
         if node is None or f"{path}/".startswith(f"{node}/"):
-            for kind, line in kept_lines(log_file(session.project, outcome.ran_in, path)):
+            for kind, line in logged_lines(session.lake, outcome.ran_in, path):
                 if stream in (None, kind):
                     say((line if path == node else f"{path}: {line}").expandtabs())

@@ -64,8 +64,10 @@ def dev(
     project: ProjectOption = None,
 ) -> None:
     """Start Dagster's UI and daemon on this machine, with a home that lasts."""
+    from amorphic_dagster.defs.launch import open_instance
     from amorphic_dagster.examples.scaffold import dagster_home, make_landing_folders
     from amorphic_dagster.planning.check import runnable_project
+    from amorphic_dagster.spec.cross_checks.machines import is_shared
     from amorphic_dagster.spec.settings import UI_URL_VARIABLE
 
     loaded = runnable_project(project_root(context, project))
@@ -75,7 +77,9 @@ def dev(
         raise UsageError(f"port {port} cannot be used ({error.strerror}); choose another with --port") from None
     make_landing_folders(loaded)
     home, url = dagster_home(loaded), f"http://{LOOPBACK}:{port}"
-    warn(f"The UI will be at {url}. Drop files in {loaded.home / 'landing'}. Ctrl-C stops it.")
+    open_instance(home).dispose()  # or Dagster's processes would all create its tables at once
+    landing = f"{loaded.settings.storage}/landing" if is_shared(loaded.settings) else loaded.home / "landing"
+    warn(f"The UI will be at {url}. Drop files in {landing}. Ctrl-C stops it.")
     os.chdir(home)
     os.environ.update({"DAGSTER_HOME": str(home), "AMORPHIC_PROJECT": str(loaded.root), UI_URL_VARIABLE: url})
     arguments = ["dev", "--module-name", "amorphic_dagster.definitions", "--host", LOOPBACK, "--port", str(port)]

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from amorphic_dagster.defs.brief_log import BRIEF_LOGGER
 from amorphic_dagster.defs.history import RunSummary, summary_of, whole_run_id
+from amorphic_dagster.defs.instance_storage import require_storage
 from amorphic_dagster.defs.liveness import LAUNCH_TAG, RESUMES_TAG, is_going
 from amorphic_dagster.defs.names import runnable_names
 from amorphic_dagster.defs.resources import default_resources, options_config, options_of
@@ -44,6 +45,7 @@ def load_job(root: str, name: str, launch_id: str) -> dg.JobDefinition:
 def open_instance(home: Path) -> dg.DagsterInstance:
     file = home / "dagster.yaml"
     own = (yaml.safe_load(file.read_bytes()) if file.exists() else None) or {}
+    require_storage(own)
     # Two processes that create Dagster's tables at once trip over each other.
     with FileLock(home / ".creating"):
         return dg.DagsterInstance.local_temp(str(home), {key: _SETTINGS[key] for key in _SETTINGS.keys() - own})

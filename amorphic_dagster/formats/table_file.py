@@ -23,6 +23,7 @@ from amorphic_dagster.spec.column_types import parse_type
 from amorphic_dagster.spec.dataset import Dataset
 
 MOST_PARTITIONS = 100_000
+LONGEST_PARTITION = 800  # bytes of all its values; escaped, they still fit PostgreSQL's index
 CELLS_REPORTED = 10
 
 
@@ -87,9 +88,17 @@ def _count(summary: TableSummary, rows: pa.RecordBatch, dataset: Dataset) -> Non
     if keys := [key.name.lower() for key in dataset.ranked_partition_keys]:
         groups = pa.table(rows.select(keys)).group_by(keys, use_threads=False).aggregate([([], "count_all")])
         values = zip(*(groups[key].cast(pa.string()).to_pylist() for key in keys), strict=True)
-        summary.partitions.update(dict(zip(values, groups.columns[-1].to_pylist(), strict=True)))
+        counts = dict(zip(values, groups.columns[-1].to_pylist(), strict=True))
+        for partition in counts:
+            _refuse_long(partition)
+        summary.partitions.update(counts)
     if len(summary.partitions) > MOST_PARTITIONS:
         raise BadFile(f"the file has more than {MOST_PARTITIONS:,} partitions; choose coarser `partition_keys`")
+
+
+def _refuse_long(partition: tuple[str | None, ...]) -> None:
+    if len((text := "/".join(filter(None, partition))).encode()) > LONGEST_PARTITION:
+        raise BadFile(f"the partition {shown(text)} is over {LONGEST_PARTITION} bytes; choose other `partition_keys`")
 
 
 def _reject_unless_set_aside(dataset: Dataset, bad: list[tuple[str, BadCell]], batch: CheckedBatch) -> None:
@@ -119,4 +128,5 @@ def partition_value(dataset: Dataset, key: str, text: str) -> str:
     checked = check_column(texts([text]), parse_type(types[key.lower()]), conventions)
     if checked.values.null_count:
         raise BadFile(f"partition {key}: {shown(text)} {checked.bad[0].reason if checked.bad else 'is empty'}")
+    _refuse_long((text,))
     return checked.values.cast(pa.string())[0].as_py()

@@ -72,7 +72,7 @@ def identify(dataset: Dataset, relative_path: str, given: Mapping[str, str]) -> 
             raise BadFile(f"give a partition with --partition {missing[0]}=VALUE, or a folder named {missing[0]}=VALUE")
         return Identity(checked_name("/".join([*kept, base])), partition)
     except BadFile as error:
-        return Identity(path[-LONGEST_NAME:], given, str(error))
+        return Identity(path.encode()[-LONGEST_NAME:].decode(errors="ignore"), given, str(error))
 
 
 def checked_name(name: str) -> str:

@@ -1,11 +1,9 @@
 """A project's ledger and storage, opened."""
 
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +16,9 @@ from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import Ledger
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import head
+from amorphic_dagster.lake.moving.left_behind import refuse_unmoved
 from amorphic_dagster.lake.storage import S3, Storage, storage_errors
+from amorphic_dagster.spec.cross_checks.machines import has_ledger_server
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
 
@@ -26,13 +26,18 @@ from amorphic_dagster.spec.project import Project
 class Lake:
     def __init__(self, project: Project, storage: str | None = None, ledger: str | None = None) -> None:
         self.project = project
-        self._opened_at = time.time()
         self._commits: list[int] = []
         settings = project.settings
         self.warehouse = settings.warehouse  # Dagster's resource may put another in its place
         self.storage = Storage(project.root, storage or settings.storage)
         self.ledger_url = ledger or (settings.ledger.get_secret_value() if settings.ledger else None)
+        if has_ledger_server(settings):
+            refuse_unmoved(project.home / "ledger.db")
         self.ledger = Ledger(self.ledger_url or sa.URL.create("sqlite", database=str(project.home / "ledger.db")))
+        with self.ledger.read() as connection:
+            found = connection.execute(sa.select(head)).one()
+        self.id: str = found.ledger_id
+        self._last_sweep = found.swept_until
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +52,7 @@ class Lake:
             commit = Commit(connection, author)
             yield commit
             record_used_definitions(commit, self.project)
-            if commit.recorded and connection.execute(sa.select(head.c.swept_until)).scalar_one() > self._opened_at:
+            if commit.recorded and connection.execute(sa.select(head.c.swept_until)).scalar_one() != self._last_sweep:
                 self._confirm_objects(commit.recorded)
         if "seq" in vars(commit):  # it is taken at the first change
             self._commits.append(commit.seq)
@@ -75,11 +80,6 @@ class Lake:
     def new_id(self) -> str:
         """A name for an object. It starts with the ledger's id, so a sweep never takes another ledger's objects."""
         return self.id + uuid.uuid4().hex[len(self.id) :]
-
-    @cached_property
-    def id(self) -> str:
-        with self.ledger.read() as connection:
-            return connection.execute(sa.select(head.c.ledger_id)).scalar_one()
 
     def live(self, dataset: Dataset) -> list[Version]:
         with self.ledger.read() as connection:

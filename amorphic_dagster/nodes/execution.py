@@ -15,6 +15,7 @@ from amorphic_dagster.nodes.model_totals import model_totals
 from amorphic_dagster.nodes.properties import Properties
 from amorphic_dagster.nodes.property_sources import outcomes_before, seen_from, set_by
 from amorphic_dagster.nodes.resuming import settings_given, success_to_keep
+from amorphic_dagster.nodes.shared_logs import share_log
 from amorphic_dagster.nodes.slots import free_slot, wait_for_slot
 from amorphic_dagster.spec.nesting import Place
 from amorphic_dagster.spec.nodes.base import MarkerNode, Node
@@ -172,6 +173,7 @@ def _record(context: NodeContext, outcome: Outcome) -> Outcome:
     if outcome.ran_in == outcome.run_id:
         text = f"skipped: {outcome.message}" if outcome.status == "skipped" else outcome.message
         context.output("err" if outcome.failed else "out", text, echo=False)
+        share_log(context.lake, outcome.run_id, outcome.node, context.run.log.warning)
     with context.lake.ledger.write() as connection:
         record_outcome(connection, outcome)
         free_slot(connection, outcome.run_id, outcome.node)

@@ -6,6 +6,7 @@ from pathlib import Path
 from amorphic_dagster.errors import suggest
 from amorphic_dagster.planning.backend_checks import backend_findings
 from amorphic_dagster.planning.job_checks import job_problems
+from amorphic_dagster.planning.machine_notes import with_machine_notes
 from amorphic_dagster.planning.node_checks import node_problems
 from amorphic_dagster.planning.source_checks import with_source_checks
 from amorphic_dagster.services.backends import PRICES
@@ -29,7 +30,7 @@ def check_project(root: Path) -> Inspection:
     found += node_problems(project)
     for key in project.settings.prices.keys() - PRICES.keys():
         found.append(project.problem(project.settings, ("prices", key), f"unknown price; {suggest(key, PRICES)}"))
-    return with_source_checks(replace(inspection, problems=sorted({*inspection.problems, *found})))
+    return with_machine_notes(with_source_checks(replace(inspection, problems=sorted({*inspection.problems, *found}))))
 
 
 def _with_backends(inspection: Inspection) -> Inspection:

@@ -9,7 +9,7 @@ from itertools import count, groupby
 import sqlalchemy as sa
 
 from amorphic_dagster.lake.ledger import schema
-from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.lake.ledger.database import in_chunks, now, upsert
 from amorphic_dagster.lake.ledger.files import Retirement, Version
 from amorphic_dagster.lake.users import current_user
 
@@ -52,9 +52,8 @@ class Commit:
     def seq(self) -> int:
         """Taken at the first change, so that a commit which changes nothing wakes no reader."""
         seq = self._next(schema.head.c.seq)
-        self.connection.execute(
-            schema.commits.insert(), {"seq": seq, "at": time.time(), "user": current_user(), **asdict(self.author)}
-        )
+        row = {"seq": seq, "at": now(self.connection), "user": current_user(), **asdict(self.author)}
+        self.connection.execute(schema.commits.insert(), row)
         return seq
 
     def _next(self, counter: sa.Column[int], wanted: int = 1) -> int:

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import psutil
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import TransientError
-from amorphic_dagster.lake.ledger.database import Ledger, upsert
+from amorphic_dagster.lake.ledger.database import Ledger, now, upsert
 from amorphic_dagster.lake.ledger.schema import leases
 
 LIFETIME_SECONDS = 60.0
@@ -67,7 +68,7 @@ def is_held(connection: sa.Connection, key: str, prefix: bool = False) -> bool:
     # A range, unlike LIKE, uses the index.
     match = leases.c.key.between(key, key + "~") if prefix else leases.c.key == key
     return any(
-        row.expires_at > time.time() and (row.machine != this_machine() or _is_running(row.pid))
+        row.expires_at > now(connection) and (row.machine != this_machine() or _is_running(row.pid))
         for row in connection.execute(sa.select(leases).where(match)).all()
     )
 
@@ -76,7 +77,7 @@ def _take(ledger: Ledger, lease: Lease) -> bool:
     with ledger.write() as connection:
         if is_held(connection, lease.key):
             return False
-        holder = {"machine": this_machine(), "pid": os.getpid(), "expires_at": time.time() + LIFETIME_SECONDS}
+        holder = {"machine": this_machine(), "pid": os.getpid(), "expires_at": now(connection) + LIFETIME_SECONDS}
         upsert(connection, leases, [{"key": lease.key, "token": lease.token, **holder}])
         return True
 
@@ -85,16 +86,19 @@ def _renew(ledger: Ledger, lease: Lease, released: threading.Event) -> None:
     while not released.wait(LIFETIME_SECONDS / 4):
         try:
             with ledger.write() as connection:
-                connection.execute(leases.update().where(lease._row).values(expires_at=time.time() + LIFETIME_SECONDS))
+                connection.execute(
+                    leases.update().where(lease._row).values(expires_at=now(connection) + LIFETIME_SECONDS)
+                )
         except TransientError as error:
             logging.getLogger(__name__).warning("A lease could not be renewed: %s", error)
 
 
 @cache
 def this_machine() -> str:
-    """Where a process id means the same process. Containers can share a host name."""
+    """Where a process id means the same process. Containers and cloned machines can share a host name."""
     namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
-    return f"{socket.gethostname()} {namespace}"
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    return f"{socket.gethostname()} {namespace} {boot.read_text().strip() if boot.exists() else ''}"
 
 
 def _is_running(pid: int) -> bool:

@@ -13,7 +13,7 @@ head = sa.Table(
     sa.Column("seq", sa.BigInteger, nullable=False),
     sa.Column("arrivals", sa.BigInteger, nullable=False),
     sa.Column("ledger_id", sa.Text, nullable=False),
-    sa.Column("swept_until", sa.Double, nullable=False),  # the sweep may have removed objects older than this
+    sa.Column("swept_until", sa.Double, nullable=False),  # changes whenever a sweep is about to remove objects
 )
 
 commits = sa.Table(

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import latest_seq
-from amorphic_dagster.lake.ledger.database import in_chunks
+from amorphic_dagster.lake.ledger.database import in_chunks, now
 from amorphic_dagster.lake.ledger.schema import changes, head, results, versions
 from amorphic_dagster.lake.upkeep import open_table_holds as holds
 
@@ -25,18 +25,18 @@ class Unreferenced:
     ours: list[str]
     foreign: list[str]  # written under another ledger, or by hand; never removed
     seq: int
-    cutoff: float
 
 
 def find_unreferenced(lake: Lake, grace_seconds: float) -> Unreferenced:
-    now, storage = time.time(), lake.storage
+    with lake.ledger.read() as connection:
+        started, storage = now(connection), lake.storage
     roots = {storage.root, *(storage.root_for(d.storage) for d in lake.project.datasets.values() if d.storage)}
     old = [
         location
         for root in roots
         for folder in ("data", "tables", "results")
         for location, info in storage.listing(f"{root}/{folder}")
-        if info.mtime.timestamp() < now - max(grace_seconds, LEAST_GRACE_SECONDS[folder])
+        if info.mtime.timestamp() < started - max(grace_seconds, LEAST_GRACE_SECONDS[folder])
         and not _OF_OPEN_TABLE.match(location.removeprefix(root))
     ]
     with lake.ledger.read() as connection:
@@ -44,7 +44,7 @@ def find_unreferenced(lake: Lake, grace_seconds: float) -> Unreferenced:
         used |= {_object_id(location) for location in connection.scalars(sa.select(results.c.location)) if location}
     loose = [location for location in old if _object_id(location) not in used]
     ours = {location for location in loose if _object_id(location).startswith(lake.id)}
-    return Unreferenced(sorted(ours), sorted(set(loose) - ours), seq, now - grace_seconds)
+    return Unreferenced(sorted(ours), sorted(set(loose) - ours), seq)
 
 
 def remove_unreferenced(lake: Lake, found: Unreferenced) -> int:
@@ -52,7 +52,7 @@ def remove_unreferenced(lake: Lake, found: Unreferenced) -> int:
     removed = 0
     for chunk in in_chunks(found.ours, 100):
         with lake.ledger.write() as connection:
-            connection.execute(head.update().where(head.c.swept_until < found.cutoff).values(swept_until=found.cutoff))
+            connection.execute(head.update().values(swept_until=now(connection)))
         with lake.ledger.write() as connection:
             since = sa.select(changes.c.version_id).where(changes.c.seq > found.seq)
             used = _referenced(connection, versions.c.id.in_(since))

@@ -11,6 +11,7 @@ from amorphic_dagster.spec.cross_checks import (
     jobs,
     llm,
     llm_documents,
+    machines,
     names,
     per_file,
     schedules,
@@ -26,7 +27,8 @@ from amorphic_dagster.spec.project import Project
 def cross_check(project: Project, broken: set[str]) -> list[Problem]:
     checker = Checker(project, broken)
     about_nodes = (jobs, per_file, transforms, inference, llm, llm_documents, child_workflows)
-    for module in (names, domains, views, *about_nodes, datasources, targets, forecasts, health, access, schedules):
+    about_places = (datasources, targets, machines)
+    for module in (names, domains, views, *about_nodes, *about_places, forecasts, health, access, schedules):
         for rule in module.RULES:
             rule(checker)
     return checker.problems

@@ -138,6 +138,12 @@ def _typed(value: str) -> object:
 def stream_table(
     lake: Lake, dataset: Dataset, only: set[str] | None = None, rights: Rights = EVERYTHING
 ) -> Iterator[tuple[pa.RecordBatchReader, Table]]:
+    with query_table(lake, dataset, only, rights) as (answer, table):
+        yield answer.batches(), table
+
+
+@contextmanager
+def query_table(lake: Lake, dataset: Dataset, only: set[str] | None, rights: Rights) -> Iterator[tuple[Answer, Table]]:
     with lake.ledger.read() as connection:
         if dataset.is_stored:
             tables = [open_table(connection, lake.storage, dataset, only)]
@@ -147,7 +153,7 @@ def stream_table(
             raise UsageError(f"{dataset.ref} is a standard view, which has no files to be new; read what it reads")
         own = [*tables[:-1], narrowed(connection, lake, tables[-1], lambda _: rights)]
     with _answer(lake, f"FROM {table_name(dataset)}", tables, own, {}) as answer:
-        yield answer.batches(), own[-1]
+        yield answer, own[-1]
 
 
 @contextmanager

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import UsageError, listed
@@ -31,6 +30,9 @@ from amorphic_dagster.spec.dataset_reading import TABULAR_TYPES
 from amorphic_dagster.spec.nodes.llm import LlmNode
 from amorphic_dagster.spec.project import Project
 
+if TYPE_CHECKING:
+    import pyarrow.dataset as ds
+
 FAILED_ROWS_SUFFIX = "__failed_rows"
 _FAILED_ROWS = pa.schema(
     {
@@ -47,7 +49,7 @@ _FAILED_ROWS = pa.schema(
 class Selection:
     """Columns worked out from Arrow objects, which the SQL knows together as `kept`."""
 
-    source: ds.Dataset | pa.Table
+    source: "ds.Dataset | pa.Table"
     columns: str
     clause: str = ""
     of_files: pa.Table | None = None  # more columns for each row, by the `_id` of its version
@@ -74,7 +76,7 @@ class Table:
         return self.rows.relation(engine) if self.rows else engine.sql(self.select)
 
     @property
-    def sources(self) -> dict[str, ds.Dataset | pa.Table]:
+    def sources(self) -> dict[str, "ds.Dataset | pa.Table"]:
         """The Arrow objects that `select` names. Only for an engine that runs no user's SQL."""
         objects = {"_rows": self.rows.source, "_files": self.rows.of_files} if self.rows else {}
         return {name: found for name, found in objects.items() if found is not None}
@@ -153,7 +155,13 @@ def open_table(
     numbered: bool = False,
 ) -> Table:
     """With `only`, just the current rows that come from those versions. `numbered` adds `_file` and `_row`."""
-    versions = files.live(connection, dataset.key) if seq is None else changes.live_at(connection, dataset.key, seq)
+    if seq is not None:
+        versions = changes.live_at(connection, dataset.key, seq)
+    elif only is None or not dataset.columns or dataset.update == "latest_record":
+        versions = files.live(connection, dataset.key)
+    else:  # of the other files, only their shapes matter
+        others = [version for version in files.one_of_each_shape(connection, dataset.key) if version.id not in only]
+        versions = files.live_among(connection, dataset.key, only) + others
     if gone := [version.label for version in versions if version.purged]:
         raise UsageError(f"{dataset.ref} cannot be read as it stood then: {listed(gone)} has been removed for good")
     chosen = versions if only is None else [version for version in versions if version.id in only]
@@ -235,11 +243,13 @@ def _with_failed_rows(connection: sa.Connection, project: Project, table: Table)
     return table.beside({FAILED_ROWS_SUFFIX: Selection(pa.Table.from_pylist(rows, _FAILED_ROWS), "*")})
 
 
-def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> ds.Dataset:
+def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> "ds.Dataset":
     return _objects(storage, stored_schema(dataset.table_columns), (v.table_location for v in versions if v.rows))
 
 
-def _objects(storage: Storage, schema: pa.Schema, locations: Iterable[str | None]) -> ds.Dataset:
+def _objects(storage: Storage, schema: pa.Schema, locations: Iterable[str | None]) -> "ds.Dataset":
+    import pyarrow.dataset as ds  # it imports pandas, which loading definitions must not wait for
+
     filesystems, paths = {}, defaultdict(list)
     for location in filter(None, locations):
         filesystem, path = storage.resolve(location)

@@ -46,8 +46,10 @@ class LakeInputs:
         self._session.require_all_columns(source, "job.files")
         only = self._only(source, new_only)
         with self._lake.ledger.read() as connection:
-            live = self._session.seen(connection, files.live(connection, source.key))
-        versions = [version for version in live if only is None or version.id in only]
+            live = (
+                files.live(connection, source.key) if only is None else files.live_among(connection, source.key, only)
+            )
+            versions = self._session.seen(connection, live)
         return versions, Read(source.key, only is not None, [version.id for version in versions])
 
     def _only(self, source: Dataset, new_only: bool) -> set[str] | None:

@@ -21,7 +21,7 @@ from amorphic_dagster.lake.catalog.tags import files_tagged
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import versions
-from amorphic_dagster.lake.query import query_dataset
+from amorphic_dagster.lake.query import query_dataset, query_table
 from amorphic_dagster.lake.screening import is_withheld
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.tables import table_name
@@ -60,15 +60,21 @@ def count_rows(lake: Lake, dataset: Dataset) -> object:
 
 def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS, rights: Rights = EVERYTHING) -> Rows:
     """Its first rows or, if it holds files and no rows, its first files."""
-    if has_rows(dataset):
+    is_file_by_file = dataset.columns and dataset.is_stored and dataset.update != "latest_record" and rights.level
+    if has_rows(dataset) and not is_file_by_file:
         with query_dataset(lake, dataset, f"FROM {table_name(dataset)} LIMIT {most}", rights) as answer:
             return Rows(answer.names, list(answer.rows()))
     with lake.ledger.read() as connection:
         live = versions.select().where(versions.c.dataset == dataset.key, versions.c.status == "completed")
         if rights.file_tags is not None:
             live = live.where(versions.c.file_id.in_(files_tagged(rights.file_tags)))
+        if has_rows(dataset):
+            live = live.where(versions.c.rows != 0)
         first = connection.execute(live.order_by(versions.c.arrival).limit(most))
         listed = [Version(**row) for row in first.mappings()]
+    if has_rows(dataset):
+        with query_table(lake, dataset, {version.id for version in listed}, rights) as (answer, _):
+            return Rows(answer.names, list(answer.relation.limit(most).iter_rows()))
     return Rows(["name", "size", "uploaded_at"], [(v.label, v.size, iso_time(v.uploaded_at)) for v in listed])
 
 

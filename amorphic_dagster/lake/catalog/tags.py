@@ -44,7 +44,8 @@ def tag_counts(connection: sa.Connection, dataset: Dataset) -> dict[str, int]:
     query = (
         sa.select(file_tags.c.tag, sa.func.count())
         .join(versions, versions.c.file_id == file_tags.c.file_id)
-        .where(versions.c.dataset == dataset.key, versions.c.status == "completed")
+        # No index fits `dataset || ''`, so the search starts from the tags, and not from all of the dataset's files.
+        .where(versions.c.dataset.concat("") == dataset.key, versions.c.status == "completed")
         .group_by(file_tags.c.tag)
     )
     return dict(sorted((tag, count) for tag, count in connection.execute(query)))

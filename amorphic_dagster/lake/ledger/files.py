@@ -96,11 +96,22 @@ def live(connection: sa.Connection, dataset: str) -> list[Version]:
     return with_status(connection, dataset, "completed")
 
 
+def live_among(connection: sa.Connection, dataset: str, ids: Iterable[str]) -> list[Version]:
+    return [v for v in by_ids(connection, ids) if (v.dataset, v.status) == (dataset, "completed")]
+
+
 def one_of_each_shape(connection: sa.Connection, dataset: str) -> list[Version]:
-    samples = sa.select(sa.func.min(versions.c.id)).where(
-        versions.c.dataset == dataset, versions.c.status == "completed"
-    )
-    return by_ids(connection, connection.scalars(samples.group_by(versions.c.shape, versions.c.written_as_rows)).all())
+    """Steps through an index from one shape to the next, where grouping would read every file."""
+    found: list[Version] = []
+    shape = versions.c.shape
+    for as_rows in (False, True):
+        alike = sa.select(*_FIELDS).filter_by(dataset=dataset, status="completed", written_as_rows=as_rows).limit(1)
+        found += (Version(*row) for row in connection.execute(alike.where(shape.is_(None))))
+        after = ""
+        while row := connection.execute(alike.where(shape > after).order_by(shape)).first():
+            found.append(Version(*row))
+            after = row.shape
+    return sorted(found, key=lambda version: version.arrival)
 
 
 def history(connection: sa.Connection, dataset: str) -> list[Version]:

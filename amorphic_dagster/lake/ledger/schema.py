@@ -61,6 +61,8 @@ versions = sa.Table(
     sa.Column("purged", sa.Boolean, nullable=False),
     sa.Index("versions_by_name", "dataset", "name"),
     sa.Index("versions_by_status", "dataset", "status", "arrival"),
+    sa.Index("versions_by_shape", "dataset", "status", "written_as_rows", "shape"),
+    sa.Index("versions_by_rows_set_aside", "dataset", "status", "rows_set_aside"),
     sa.Index("versions_by_file", "file_id"),
     sa.Index("versions_by_content", "sha256"),
     sa.Index("versions_by_producer", "producer", "status"),
@@ -91,6 +93,7 @@ changes = sa.Table(
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Index("changes_by_dataset", "dataset", "seq"),
+    sa.Index("changes_by_kind", "kind", "dataset", "seq"),
     sa.Index("changes_by_version", "version_id"),
 )
 
@@ -122,7 +125,7 @@ work = sa.Table(
     sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
     sa.Column("error", sa.Text),
     sa.Column("retry_at", sa.Double),
-    sa.Index("work_by_state", "consumer", "state"),
+    sa.Index("work_by_state", "consumer", "state", "dataset", "settings"),
     sa.Index("work_by_retry", "retry_at"),
     sa.Index("work_by_version", "version_id"),
 )

@@ -89,8 +89,9 @@ class Progress:
     def count_stale(self, settings: str) -> int:
         """How many live files were finished under other settings."""
         finished = sa.select(sa.func.count()).select_from(work.join(versions, versions.c.id == work.c.version_id))
-        stale = finished.where(self._mine, work.c.state == "done", work.c.settings != settings)
-        return self.connection.execute(stale.where(versions.c.status == "completed")).scalar_one()
+        finished = finished.where(self._mine, work.c.state == "done", versions.c.status == "completed")
+        others = (work.c.settings < settings, work.c.settings > settings)  # unlike `!=`, these use the index
+        return sum(self.connection.execute(finished.where(other)).scalar_one() for other in others)
 
     def finish(self, version_ids: Iterable[str], settings: str | None = None) -> None:
         self._set(version_ids, state="done", settings=settings, attempts=0, error=None, retry_at=None)

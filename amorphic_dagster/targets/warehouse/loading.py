@@ -28,6 +28,7 @@ from amorphic_dagster.targets.warehouse.session import Found, Session
 
 # Before rows are added, a table is counted up to here, so that the cost does not grow with it.
 SAMPLE_ROWS = 100_000
+_matched: dict[str, tuple[float | None, str, str]] = {}
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,23 @@ def is_intact(lake: Lake, dataset: Dataset) -> bool:
         found = session.find()
         if not found or not found.position:
             return False
-        return found.position.contents == _contents(session, dataset, lake.live(dataset)) and _has_its_rows(
+        return _is_current(lake, session, dataset, found.position.contents) and _has_its_rows(
             session, found.position, SAMPLE_ROWS
         )
+
+
+def _is_current(lake: Lake, session: Session, dataset: Dataset, contents: str) -> bool:
+    """A sensor asks again and again, so a match is remembered until the dataset or its definition changes."""
+    log, commits = schema.changes.c, schema.commits.c
+    last = sa.select(sa.func.max(log.seq)).where(log.dataset == dataset.key).scalar_subquery()
+    with lake.ledger.read() as connection:
+        changed_at = connection.scalar(sa.select(commits.at).where(commits.seq == last))
+        state = (changed_at, _contents(session, dataset, ()), contents)
+        if _matched.get(dataset.key) != state:
+            if contents != _contents(session, dataset, files.live(connection, dataset.key)):
+                return False
+            _matched[dataset.key] = state
+    return True
 
 
 def _contents(session: Session, dataset: Dataset, versions: Iterable[Version]) -> str:

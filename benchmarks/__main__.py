@@ -4,6 +4,7 @@ import argparse
 import pkgutil
 import sys
 import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -15,7 +16,9 @@ def run_case(name: str, scale: float, repeats: int) -> None:
     case = import_module(f"{cases.__name__}.{name}")
     print(f"\n{name}: {case.__doc__}" + (f" At {scale:g} of that size." if scale != 1 else ""), flush=True)
     with tempfile.TemporaryDirectory() as data:
-        usage = measure(case.sides(Path(data), scale), repeats)
+        given = case.sides(Path(data), scale)  # a context manager, if the sides need a server
+        with given if isinstance(given, AbstractContextManager) else nullcontext(given) as sides:
+            usage = measure(sides, repeats)
     width = max(map(len, usage)) + 2
     print(f"  {'':{width}}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}")
     for side, used in usage.items():

@@ -10,6 +10,7 @@ from amorphic_dagster.errors import shown
 from amorphic_dagster.formats.arrow_types import arrow_type
 from amorphic_dagster.formats.arrow_values import TRUE, null, texts
 from amorphic_dagster.formats.batches import RawBatch, RowSource
+from amorphic_dagster.formats.calendar_limits import true_text
 from amorphic_dagster.formats.cells import BadCell, check_column
 from amorphic_dagster.formats.conventions import Conventions
 from amorphic_dagster.formats.overlap import ahead
@@ -103,7 +104,7 @@ def as_text(values: pa.Array) -> pa.Array:
         values = values.storage
     if not pa.types.is_duration(values.type):  # Arrow would write a bare number
         try:
-            return values.cast(pa.string())
+            return true_text(values)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass
     return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())

@@ -23,6 +23,7 @@ from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.ledger.schema import versions
 from amorphic_dagster.lake.query import query_dataset, query_table
 from amorphic_dagster.lake.screening import is_withheld
+from amorphic_dagster.lake.shapes import shape_of
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.tables import table_name
 from amorphic_dagster.spec.dataset import Dataset
@@ -72,6 +73,9 @@ def preview_dataset(lake: Lake, dataset: Dataset, most: int = PREVIEW_ROWS, righ
             live = live.where(versions.c.rows != 0)
         first = connection.execute(live.order_by(versions.c.arrival).limit(most))
         listed = [Version(**row) for row in first.mappings()]
+    if listed and (listed[0].rows or 0) >= most and listed[0].shape == shape_of(dataset):
+        # Every load is previewed, and a query would first import pandas.
+        return _stored_rows(lake, dataset, str(listed[0].table_location), most, rights)
     if has_rows(dataset):
         with query_table(lake, dataset, {version.id for version in listed}, rights) as (answer, _):
             return Rows(answer.names, list(answer.relation.limit(most).iter_rows()))

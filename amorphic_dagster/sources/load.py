@@ -23,7 +23,7 @@ from amorphic_dagster.lake.ledger.commits import Commit, Staged
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.notices import mail_rejections
 from amorphic_dagster.lake.shapes import shape_of
-from amorphic_dagster.lake.staging import Stager
+from amorphic_dagster.lake.staging import Fetch, Stager
 from amorphic_dagster.sources.json_rows import rows_of_records
 from amorphic_dagster.sources.placing import Fetched, Placing
 from amorphic_dagster.sources.positions import Bookmark
@@ -96,8 +96,16 @@ class Load:
 
     def check_file(self, name: str, copy_to: Callable[[Path], object], origin: str, fault: str | None = None) -> Staged:
         """The slow half of `add_file`, for threads whose files must keep their order. A `fault` rejects the file."""
-        identity = sourced(identify(self.target, name, {}), self.session.secrets.scrub(origin))
+        identity = self._identity(name, origin)
         return self._stager.file(replace(identity, fault=fault or identity.fault), copy_to)
+
+    def check_files(self, wanted: Iterable[tuple[str, Fetch, str]], passing_over: type[Exception]) -> list[Staged]:
+        """As `check_file`, and much faster for small ones. One whose copying raises `passing_over` is left out."""
+        named = ((self._identity(name, origin), copy_to) for name, copy_to, origin in wanted)
+        return list(self._stager.files(named, passing_over=passing_over))
+
+    def _identity(self, name: str, origin: str) -> Identity:
+        return sourced(identify(self.target, name, {}), self.session.secrets.scrub(origin))
 
     def add_checked(self, staged: Staged, item: str | None = None) -> None:
         self._keep(Fetched(staged, item=item))

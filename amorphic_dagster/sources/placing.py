@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import sqlalchemy as sa
 
@@ -49,8 +50,7 @@ class Placing:
     def _place(self, fetched: list[Fetched], effect: Effect) -> bool:
         if effect is Effect.ADD:
             self.commit.retire(self._rejected_rows() if any(one.is_rows for one in fetched) else [])
-            for one in fetched:
-                self._add(one)
+            self._add_all(fetched)
             return True
         batch = unless_all_set_aside([one.staged for one in fetched])
         if waiting := next((staged.version for staged in batch if staged.version.status == "pending"), None):
@@ -89,10 +89,35 @@ class Placing:
         others = files.namesakes(self.commit.connection, staged.version)
         return [other for other in others if other.producer == self.producer and other.status in statuses]
 
+    def _add_all(self, fetched: list[Fetched]) -> None:
+        """In their order. Good files under new names, which most are, enter the ledger together."""
+        names = Counter(one.staged.version.name for one in fetched)
+        known = files.by_names(self.commit.connection, self.target.key, names)
+
+        def is_plain(one: Fetched) -> bool:
+            new = one.staged.version
+            return new.status == "completed" and names[new.name] == 1 and new.name not in known and not one.instead_of
+
+        for are_plain, group in groupby(fetched, is_plain):
+            if are_plain:
+                for version in self.commit.record_all([one.staged for one in group]):
+                    self._count(version)
+            else:
+                for one in group:
+                    self._add(one)
+
+    def _adopt_upload(self, new: Version) -> None:
+        """A file that was uploaded ahead of the datasource is the same file, and from now on the datasource's own."""
+        for other in files.namesakes(self.commit.connection, new):
+            if (other.producer, other.status, other.sha256) == (None, "completed", new.sha256):
+                adopted = versions.update().filter_by(id=other.id).values(producer=self.producer, source=new.source)
+                self.commit.connection.execute(adopted)
+
     def _add(self, one: Fetched) -> None:
         if one.instead_of:
             self._rewrite(one.staged, one.instead_of)
             return
+        self._adopt_upload(one.staged.version)
         staged, loaded = one.staged, self._namesakes(one.staged, "completed")
         piles_up = self.target.same_name == "add"
         before = loaded[-1] if loaded and not piles_up else None
@@ -118,6 +143,8 @@ class Placing:
             self.commit.record(staged.succeeding(now).but(arrival=now.arrival))
 
     def _replace_own(self, batch: list[Staged]) -> None:
+        for staged in batch:
+            self._adopt_upload(staged.version)
         own = {version.id: version for version in self._own("completed", "pending", "failed")}
         by_name = {(v.name, v.partition): v for v in own.values() if v.status == "completed"}
         # In a latest_record dataset, a file that stayed would lose ties to those that came after it.

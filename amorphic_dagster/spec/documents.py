@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from amorphic_dagster.spec.problems import DefinitionError, KeyPath, Problem
 MOST_VALUES = 2_000_000
 MOST_NESTING = 50
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab]\w\w\\ud[c-f]\w\w", re.I)
+_JSON_LITERAL = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -22,6 +23,15 @@ class Document:
     file: str
     data: Any
     lines: dict[KeyPath, int]
+    literals: dict[KeyPath, str] = field(default_factory=dict)  # what JSON has as other than text, written unquoted
+
+    def as_json(self, path: KeyPath, value: Any) -> Any:
+        """For a value that no model types: `10` is a number and `"10"` is text."""
+        if isinstance(value, dict):
+            return {key: self.as_json((*path, key), item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.as_json((*path, position), item) for position, item in enumerate(value)]
+        return json.loads(value) if self.literals.get(path) == value else value
 
     def line(self, path: KeyPath) -> int:
         """The line of that key, or of the nearest one around it."""
@@ -51,7 +61,7 @@ def read_document(path: Path, label: str) -> Document:
         items = [item for part in roots for item in (part.value if isinstance(part, yaml.SequenceNode) else [part])]
         root = yaml.SequenceNode("", items, root.start_mark)
     walk = _Walk(label)
-    return Document(label, walk.value(root, ()), walk.lines)
+    return Document(label, walk.value(root, ()), walk.lines, walk.literals)
 
 
 def _json_as_yaml(text: str) -> str:
@@ -75,6 +85,7 @@ class _Walk:
     def __init__(self, label: str) -> None:
         self.label = label
         self.lines: dict[KeyPath, int] = {}
+        self.literals: dict[KeyPath, str] = {}
 
     def refuse(self, node: yaml.Node, message: str) -> DefinitionError:
         return DefinitionError([Problem(self.label, node.start_mark.line + 1, message)])
@@ -87,6 +98,8 @@ class _Walk:
             return [self.value(item, (*path, position)) for position, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self.mapping(node, path)
+        if isinstance(node, yaml.ScalarNode) and not node.style and _JSON_LITERAL.fullmatch(node.value):
+            self.literals[path] = node.value
         return node.value
 
     def mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:

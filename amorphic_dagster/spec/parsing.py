@@ -92,6 +92,8 @@ def parse(model: type[M], origin: Origin, problems: list[Problem], notes: list[P
             for key, value in data.items()
             if spellings.get(key) not in given
         }
+        for key in (key for key in data if spellings.get(key) in getattr(model, "SENT_AS_JSON", ())):
+            data[key] = origin.document.as_json((*origin.path, key), data[key])
         problems += (origin.problem(*finding) for finding in findings)
     try:
         return model.model_validate(data)

@@ -104,6 +104,17 @@ def test_a_record_pushed_onto_the_next_page_loads_once(project, serve):
     assert "does not identify" in fetch(project, "a", fails=True).message
 
 
+def test_a_body_keeps_the_types_that_it_was_written_in(project, serve):
+    server = serve(lambda _: ROWS)
+    project.dataset("s.t", {"id": "integer"}, update="reload")
+    body = '{n: 10, text: "10", zip: 007, filter: {open: false, above: [-1.5, null]}}'
+    keys = f'name: a, type: api, url: "{server.url}", target: s.t, method: POST, body: {body}'
+    project.write("datasources/a.yaml", f"- {{{keys}}}")
+    project("datasource", "test", "a")
+    sent = b'{"n": 10, "text": "10", "zip": "007", "filter": {"open": false, "above": [-1.5, null]}}'
+    assert server.requests[0].body == sent
+
+
 def test_a_reply_can_be_kept_as_a_file(project, serve):
     server = serve(lambda _: b"id\n1\n")
     project.dataset("s.t", {"id": "integer"})
@@ -330,6 +341,26 @@ def test_a_changed_record_is_not_appended_unasked_and_an_unloaded_field_is_no_ch
     project.define("datasources", "a", primary_key="id", write_mode="append", **keys)
     fetch(project, "a")
     assert project.rows("select * from s.t order by n") == [(1, 1), (2, 2), (1, 3)]
+
+
+def test_a_record_that_a_change_pulled_onto_a_page_already_read_loads_in_the_next_run(project, serve):
+    rows = [{"Key": number, "n": number} for number in range(1, 7)]
+
+    def answer(request):
+        if len(server.requests) == 2:
+            rows.append(rows.pop(1) | {"n": 7})
+        body = json.loads(request.body)
+        return [row for row in rows if row["n"] > body["since"]][body["offset"] :][:3]
+
+    server = serve(answer)
+    latest = {"update": "latest_record", "record_keys": ["key"], "latest_record_indicator": "n"}
+    project.dataset("s.t", {"key": "integer", "n": "integer"}, **latest)
+    keys = {"cursor": "n", "cursor_param": "since", "cursor_in": "body", "cursor_start": 0, "method": "POST"}
+    keys["pagination"] = {"type": "offset", "send_in": "body"}
+    project.define("datasources", "a", type="api", url=server.url, target="s.t", **keys)
+    fetch(project, "a")
+    assert fetch(project, "a").properties["a.rows_loaded"] == "1"
+    assert project.rows("select * from s.t order by n") == [tuple(row.values()) for row in rows]
 
 
 def test_a_log_of_one_records_states_does_not_hold_the_cursor_back_for_good():

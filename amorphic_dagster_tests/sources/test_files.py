@@ -134,6 +134,17 @@ def test_a_file_loads_once_it_is_whole_whatever_its_date(project, drop, tmp_path
     assert project.column(IDS) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("mode", [None, "overwrite"])
+def test_a_file_that_was_uploaded_first_is_not_loaded_again(project, drop, mode):
+    project.define("datasources", "d", type="folder", url=str(drop.folder), target="s.t", write_mode=mode)
+    drop("a.csv", 1), drop("b.csv", 2)
+    project("upload", "s.t", drop.folder)
+    fetch(project, "d")
+    drop("a.csv", 3)
+    fetch(project, "d")
+    assert project.column(IDS) == [2, 3]
+
+
 def test_files_checked_together_keep_their_order_and_their_own_verdicts(project, drop):
     for number in range(12):
         drop(f"{number}.csv", "bad" if number == 5 else number)

@@ -1,18 +1,14 @@
 """Files from a prefix on S3, or from a folder."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
-from typing import TypeVar
 
 from amorphic_dagster.errors import TransientError, UsageError, counted, listed
 from amorphic_dagster.lake.file_names import identify, is_data, is_marker
 from amorphic_dagster.lake.intake import BATCH_SECONDS
-from amorphic_dagster.lake.ledger.commits import Staged
 from amorphic_dagster.lake.ledger.files import partition_text
+from amorphic_dagster.sources.files.copying import copied
 from amorphic_dagster.sources.files.names import file_name, is_wanted
 from amorphic_dagster.sources.files.stores import Bucket, Entry, Folder, Store, Unavailable, Unsettled
 from amorphic_dagster.sources.load import Load
@@ -20,8 +16,6 @@ from amorphic_dagster.sources.secrets import Secrets
 from amorphic_dagster.sources.session import Session
 from amorphic_dagster.spec.datasources.files import S3, FileSource, folder_at, overlap_with_lake
 from amorphic_dagster.spec.project import Project
-
-T = TypeVar("T")
 
 
 def _store(source: FileSource, project: Project) -> Store:
@@ -82,39 +76,14 @@ def _leave(entry: Entry, why: Unavailable, load: Load) -> None:
 
 
 def _copy(entries: list[Entry], store: Store, load: Load, concurrency: int) -> None:
-    def check(entry: Entry) -> tuple[Staged, str]:
-        stamps = []
-
-        def copy_to(target: Path) -> None:
-            stamps.append(store.fetch(entry, target))
-
-        return load.check_file(file_name(entry.name), copy_to, entry.address), stamps[0]
-
     committed_at = time.monotonic()
-    with closing(_in_order(check, entries, concurrency)) as results:
+    with closing(copied(entries, store, load, concurrency)) as results:
         for entry, result in results:
-            try:
-                staged, stamp = result.result()
-            except Unavailable as why:
-                _leave(entry, why, load)
+            if isinstance(result, Unavailable):
+                _leave(entry, result, load)
                 continue
-            load.add_checked(staged, entry.item)
-            load.mark(entry.item, stamp)
+            load.add_checked(result.staged, entry.item)
+            load.mark(entry.item, result.stamp)
             if time.monotonic() - committed_at > BATCH_SECONDS:
                 load.checkpoint()
                 committed_at = time.monotonic()
-
-
-def _in_order(
-    work: Callable[[Entry], T], entries: list[Entry], threads: int
-) -> Generator[tuple[Entry, Future[T]], None, None]:
-    """The order of arrival settles ties between records, so it must not depend on which download was quickest."""
-    pool, running = ThreadPoolExecutor(threads), deque[tuple[Entry, Future[T]]]()
-    try:
-        for entry in entries:
-            running.append((entry, pool.submit(work, entry)))
-            if len(running) > 2 * threads:
-                yield running.popleft()
-        yield from running
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -38,6 +38,7 @@ class Entry:
     address: str
     stamp: str  # changes when it is rewritten
     modified: float
+    size: int
 
     @property
     def item(self) -> str:
@@ -67,7 +68,7 @@ class Bucket:
     def listing(self) -> list[Entry]:
         """`out` is the object `out` or the folder `out/`, and never `output/`."""
         folder = f"{self._prefix.removesuffix('/')}/" if self._prefix else ""
-        found, empty = [], set()
+        found = []
         with aws_errors(f"{S3}{self._bucket}"):
             for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=self._prefix):
                 for item in page.get("Contents", ()):
@@ -75,10 +76,10 @@ class Bucket:
                     if not key.endswith(("/", "_$folder$")) and (key.startswith(folder) or key == self._prefix):
                         name = key.rpartition("/")[2] if key == self._prefix else key.removeprefix(folder)
                         address = f"{S3}{self._bucket}/{key}"
-                        found.append(Entry(name, address, item["ETag"].strip('"'), item["LastModified"].timestamp()))
-                        if not item["Size"]:
-                            empty.add(address)
+                        stamp, modified = item["ETag"].strip('"'), item["LastModified"].timestamp()
+                        found.append(Entry(name, address, stamp, modified, item["Size"]))
         # Some tools mark a folder with an empty object of its name.
+        empty = {entry.address for entry in found if not entry.size}
         markers = empty & {entry.address.rpartition("/")[0] for entry in found}
         return sorted(
             (entry for entry in found if entry.address not in markers), key=lambda entry: (entry.modified, entry.name)
@@ -149,7 +150,7 @@ class Folder:
                     yield self._entry(name, Path(item))
 
     def _entry(self, name: str, path: Path) -> Entry:
-        return Entry(name, str(path), _stamp(stat := path.stat()), stat.st_mtime)
+        return Entry(name, str(path), _stamp(stat := path.stat()), stat.st_mtime, stat.st_size)
 
     def settle(self, entries: list[Entry]) -> None:
         """A file that changes during this wait no longer has its stamp."""

@@ -62,6 +62,9 @@ def run(
             summary = launch(loaded, home, name, options, resume)
     show_summary(summary, as_json)
     if summary.status != "success":
+        from amorphic_dagster.cli.refused_health_files import show_refused_health_files
+
+        show_refused_health_files(loaded, name, summary.nodes)
         raise typer.Exit(1)
 
 

@@ -117,3 +117,9 @@ def test_small_and_large_files_keep_their_own_rows_through_replacing_and_rebuild
         ("c.ndjson", 3, "c0"),
         ("large.ndjson", 600, "large0"),
     ]
+
+
+def test_the_command_lists_every_refused_file(project):
+    define_store(project, "healthimaging")
+    upload_all(project, "h.files", {f"{number}.dcm": b"x" * number for number in range(1, 26)})
+    assert project("run", "store", code=1).err.count(".dcm: it is not a DICOM file") == 25

@@ -16,7 +16,7 @@ from amorphic_dagster.formats.grid_header import Record
 from amorphic_dagster.formats.inference.header_guess import guess_header, header_at
 from amorphic_dagster.formats.json_records import JsonRecords
 from amorphic_dagster.formats.limits import check_width
-from amorphic_dagster.formats.parquet_file import nested_column, open_parquet
+from amorphic_dagster.formats.parquet_file import is_row_index, nested_column, open_parquet
 from amorphic_dagster.formats.signatures import kind_of
 from amorphic_dagster.formats.text_files import TextFile, text_head
 from amorphic_dagster.spec.dataset_reading import ReadingKeys
@@ -78,7 +78,7 @@ def _workbook(path: Path, keys: ReadingKeys, header_row: int | None) -> Outline:
 
 def _parquet(path: Path) -> Outline:
     with open_parquet(path) as file:
-        schema = file.schema_arrow
+        schema = pa.schema(field for field in file.schema_arrow if not is_row_index(field))
     for column in schema:
         if pa.types.is_nested(column.type):
             raise nested_column(column)

@@ -1,4 +1,4 @@
-"""What sources have delivered, the audit log, and compacted tables."""
+"""What sources have delivered, the audit log, and indexes for large ledgers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,3 +27,8 @@ def upgrade() -> None:
         sa.Column("stamp", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("source", "item"),
     )
+    op.create_index("changes_by_kind", "changes", ["kind", "dataset", "seq"])
+    op.create_index("versions_by_rows_set_aside", "versions", ["dataset", "status", "rows_set_aside"])
+    op.create_index("versions_by_shape", "versions", ["dataset", "status", "written_as_rows", "shape"])
+    op.drop_index(op.f("work_by_state"), table_name="work")
+    op.create_index("work_by_state", "work", ["consumer", "state", "dataset", "settings"])

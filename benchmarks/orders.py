@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,17 @@ def write_project(folder: Path, **keys: object) -> None:
 def lake_digest(project: Path) -> object:
     query = [*AMORPHIC, "query", f"{DIGEST} shop.orders", "--format", "json"]
     return tuple(json.loads(subprocess.check_output(query, cwd=project))[0].values())
+
+
+def answering(
+    name: str, command: Sequence[str | Path], digest: object, prepare: Callable[[Path], object] = lambda _: None
+) -> Side:
+    """A side whose command prints the digest, as `query --format json` does."""
+
+    def printed(folder: Path) -> object:
+        return tuple(json.loads((folder / "answer").read_text())[0].values())
+
+    return Side(name, ["sh", "-c", 'exec "$@" > answer', "sh", *command], printed, digest, prepare)
 
 
 def parquet_digest(folder: Path) -> object:

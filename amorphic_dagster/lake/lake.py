@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -27,6 +27,7 @@ class Lake:
     def __init__(self, project: Project, storage: str | None = None, ledger: str | None = None) -> None:
         self.project = project
         self._commits: list[int] = []
+        self._grown: set[str] = set()  # the datasets that got rows through this object
         settings = project.settings
         self.warehouse = settings.warehouse  # Dagster's resource may put another in its place
         self.storage = Storage(project.root, storage or settings.storage)
@@ -42,8 +43,19 @@ class Lake:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.ledger.close()
+    def __exit__(self, raised: object, *_: object) -> None:
+        try:
+            if not raised:
+                self._compact()
+        finally:
+            self.ledger.close()
+
+    def _compact(self) -> None:
+        for dataset in filter(None, map(self.project.datasets.get, sorted(self._grown))):
+            from amorphic_dagster.lake.compaction import pack_new_files
+
+            with suppress(TransientError):  # the next commit takes it up
+                pack_new_files(self, dataset)
 
     @contextmanager
     def commit(self, author: Author) -> Iterator[Commit]:
@@ -56,6 +68,7 @@ class Lake:
                 self._confirm_objects(commit.recorded)
         if "seq" in vars(commit):  # it is taken at the first change
             self._commits.append(commit.seq)
+            self._grown.update(version.dataset for version in commit.recorded if version.rows)
 
     def take_commits(self) -> list[int]:
         """The numbers of the commits made through this object since the last call."""

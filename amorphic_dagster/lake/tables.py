@@ -22,6 +22,7 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import changes, files
 from amorphic_dagster.lake.ledger.enriched_rows import failed_rows
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.packs import Pack, packed
 from amorphic_dagster.lake.shapes import unapplied_change
 from amorphic_dagster.lake.storage import Storage
 from amorphic_dagster.spec.dataset import Dataset
@@ -181,7 +182,7 @@ def open_table(
         )
     columns = _declared(dataset) + (f", {FILE_COLUMN}, {ROW_COLUMN}" if numbered else "")
     if dataset.update != "latest_record":
-        return Table(dataset, chosen, Selection(_parquet(storage, dataset, chosen), columns))
+        return Table(dataset, chosen, Selection(_parquet(connection, storage, dataset, chosen), columns))
     uploads = pa.table(
         {
             "_id": pa.array([version.id for version in versions], pa.string()),
@@ -197,7 +198,7 @@ def open_table(
         f"QUALIFY (row_number() OVER (PARTITION BY {keys} "
         f"ORDER BY kept.{indicator} DESC NULLS LAST, _arrival DESC, {ROW_COLUMN} DESC) = 1 OR {keyless}) AND _chosen"
     )
-    return Table(dataset, chosen, Selection(_parquet(storage, dataset, versions), columns, latest, uploads))
+    return Table(dataset, chosen, Selection(_parquet(connection, storage, dataset, versions), columns, latest, uploads))
 
 
 def _with_findings(storage: Storage, table: Table) -> Table:
@@ -243,8 +244,10 @@ def _with_failed_rows(connection: sa.Connection, project: Project, table: Table)
     return table.beside({FAILED_ROWS_SUFFIX: Selection(pa.Table.from_pylist(rows, _FAILED_ROWS), "*")})
 
 
-def _parquet(storage: Storage, dataset: Dataset, versions: list[Version]) -> "ds.Dataset":
-    return _objects(storage, stored_schema(dataset.table_columns), (v.table_location for v in versions if v.rows))
+def _parquet(connection: sa.Connection, storage: Storage, dataset: Dataset, versions: list[Version]) -> "ds.Dataset":
+    parts = packed(connection, versions)
+    locations = (part.location if isinstance(part, Pack) else part.table_location for part in parts)
+    return _objects(storage, stored_schema(dataset.table_columns), locations)
 
 
 def _objects(storage: Storage, schema: pa.Schema, locations: Iterable[str | None]) -> "ds.Dataset":

@@ -76,6 +76,18 @@ shapes = sa.Table(
     sa.Column("definition", sa.JSON, nullable=False),
 )
 
+# The tables of `files` neighbouring versions in one object. `tables` is a fingerprint of their names.
+packs = sa.Table(
+    "packs",
+    metadata,
+    sa.Column("dataset", sa.Text, primary_key=True),
+    sa.Column("first_arrival", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("last_arrival", sa.BigInteger, nullable=False),
+    sa.Column("files", sa.Integer, nullable=False),
+    sa.Column("tables", sa.Text, nullable=False),
+    sa.Column("location", sa.Text, nullable=False),
+)
+
 partitions = sa.Table(
     "partitions",
     metadata,

@@ -86,7 +86,9 @@ def _has_arrived(target: sa.Connection, ledger_id: str | None) -> bool:
     bring_up_to_date(target)
     found = target.execute(sa.select(head).with_for_update()).one()
     if found.ledger_id != ledger_id and found.seq:
-        raise UsageError("`ledger` holds another lake, or another copy of this one, and two cannot be merged; name an empty database")
+        raise UsageError(
+            "`ledger` holds another lake, or another copy of this one, and two cannot be merged; name an empty database"
+        )
     return bool(found.ledger_id == ledger_id)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from amorphic_dagster.lake.lake import Lake
-from amorphic_dagster.lake.ledger import files, schema
+from amorphic_dagster.lake.ledger import files, packs, schema
 from amorphic_dagster.lake.ledger.commits import Author, Commit
 from amorphic_dagster.lake.ledger.database import in_chunks
 from amorphic_dagster.lake.ledger.files import Retirement, Version
@@ -83,6 +83,7 @@ def _purge(commit: Commit, versions: list[Version]) -> tuple[list[str | None], s
     versions = [version for version in versions if not version.purged]
     handed_over = holds.hand_over(commit, versions)
     locations = [place for version in versions for place in version.locations if place not in handed_over]
+    locations += packs.forget_around(connection, versions)
     for ids in in_chunks(version.id for version in versions):
         connection.execute(table.update().where(table.c.id.in_(ids)).values(purged=True, status="deleted", error=None))
         connection.execute(schema.work.update().where(schema.work.c.version_id.in_(ids)).values(error=None))

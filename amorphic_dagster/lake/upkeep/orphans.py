@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.changes import latest_seq
 from amorphic_dagster.lake.ledger.database import in_chunks, now
-from amorphic_dagster.lake.ledger.schema import changes, head, results, versions
+from amorphic_dagster.lake.ledger.schema import changes, head, packs, results, versions
 from amorphic_dagster.lake.upkeep import open_table_holds as holds
 
 # A node commits a service's result as soon as it has it, and no commit checks that the result is still there.
@@ -78,6 +78,7 @@ def _referenced(connection: sa.Connection, among: sa.ColumnElement[bool]) -> set
     )
     rows = (
         *connection.execute(places.where(among, ~versions.c.purged)),
+        *connection.execute(sa.select(packs.c.location)),
         *holds.held(connection, holds.HANDED_OVER).values(),
     )
     return {_object_id(place) for row in rows for place in row if place}

@@ -10,17 +10,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from amorphic_dagster.errors import BadFile
+from amorphic_dagster.lake.compaction import remove_packs, repack
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.packs import Pack, packed
 from amorphic_dagster.lake.storage import storage_errors
 from amorphic_dagster.lake.upkeep import deleting
 from amorphic_dagster.lake.upkeep.rebuilding import Rebuild
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import file_sha256
 
-Remedy = Literal["put back the copy", "rebuild from the original", "mark as deleted"]
+Remedy = Literal["put back the copy", "rebuild from the original", "mark as deleted", "pack again"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,19 @@ def find_damage(lake: Lake, dataset: Dataset, deep: bool, copies: Mapping[str, P
         location = version.findings_location
         if location and (findings := _parquet_fault(lake, "table of findings", location, None, deep)):
             yield Damage(version, f"{findings}; delete the file, and `run --full-refresh` makes it again", None)
+    for first, _, fault in _damaged_packs(lake, dataset, deep):
+        yield Damage(first, fault, "pack again")
+
+
+def _damaged_packs(lake: Lake, dataset: Dataset, deep: bool) -> Iterator[tuple[Version, Pack, str]]:
+    """Each with the first of its files."""
+    with lake.ledger.read() as connection:
+        live = files.live(connection, dataset.key)
+        parts = packed(connection, live)
+    by_arrival = {version.arrival: version for version in live}
+    for pack in (part for part in parts if isinstance(part, Pack)):
+        if fault := _parquet_fault(lake, f"pack of {pack.files} files that starts here", pack.location, None, deep):
+            yield by_arrival[pack.first_arrival], pack, fault
 
 
 def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
@@ -66,6 +81,9 @@ def mend(lake: Lake, dataset: Dataset, damage: Damage, author: Author) -> None:
     elif damage.remedy == "rebuild from the original":
         job = Rebuild(lake, dataset, applying="nothing")
         job.commit([damage.version], job.stage([damage.version]), author)
+    elif damage.remedy == "pack again":
+        remove_packs(lake, [pack.location for _, pack, _ in _damaged_packs(lake, dataset, deep=True)])
+        repack(lake, dataset)
     elif damage.remedy == "mark as deleted":
         # To the trash, so that it can be restored if the storage was only out of reach.
         deleting.delete(lake, [damage.version], author)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from amorphic_dagster.errors import counted
+from amorphic_dagster.lake.compaction import repack
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.commits import Author
 from amorphic_dagster.lake.ledger.files import Version
@@ -38,6 +39,7 @@ class Sweep:
             lambda: deleting.delete(self.lake, self.expired, author, "expired", for_good=True),
             lambda: deleting.empty_trash(self.lake, self.old_trash),
             lambda: orphans.remove_unreferenced(self.lake, self.unreferenced),
+            lambda: [repack(self.lake, dataset) for dataset in self.lake.project.datasets.values() if dataset.columns],
             lambda: orphans.remove_old_scratch(self.lake, self.grace_seconds),
             lambda: staged.remove_old_staged(self.lake, self.grace_seconds),
         )

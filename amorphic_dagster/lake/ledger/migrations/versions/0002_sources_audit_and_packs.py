@@ -1,4 +1,4 @@
-"""What sources have delivered, the audit log, and indexes for large ledgers."""
+"""What sources have delivered, the audit log, packs, and indexes for large ledgers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -20,6 +20,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("audit_by_time", "audit", ["at"])
+    op.create_table(
+        "packs",
+        sa.Column("dataset", sa.Text(), nullable=False),
+        sa.Column("first_arrival", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("last_arrival", sa.BigInteger(), nullable=False),
+        sa.Column("files", sa.Integer(), nullable=False),
+        sa.Column("tables", sa.Text(), nullable=False),
+        sa.Column("location", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("dataset", "first_arrival"),
+    )
     op.create_table(
         "source_items",
         sa.Column("source", sa.Text(), nullable=False),

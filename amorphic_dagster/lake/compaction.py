@@ -1,0 +1,115 @@
+"""Makes packs of small files. It changes no version and is no commit, so nothing downstream notices."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import sqlalchemy as sa
+
+from amorphic_dagster.errors import AmorphicError
+from amorphic_dagster.formats.parquet_output import parquet_writer
+from amorphic_dagster.lake.ledger import files, packs, schema
+from amorphic_dagster.lake.ledger.commits import position
+from amorphic_dagster.lake.ledger.database import in_chunks, upsert
+from amorphic_dagster.lake.ledger.files import Version
+from amorphic_dagster.lake.ledger.packs import LEAST_FILES, Pack
+from amorphic_dagster.spec.dataset import Dataset
+
+if TYPE_CHECKING:
+    from amorphic_dagster.lake.lake import Lake
+
+MOST_FILES = 500
+SMALL_BYTES = 2**19
+SMALL_ROWS = 5000
+READS_AT_ONCE = 4
+
+
+def pack_new_files(lake: "Lake", dataset: Dataset) -> None:
+    """Looks only at what arrived since the last look, so its cost does not grow with the dataset."""
+    key, table = f"packed until of {dataset.key}", schema.versions.c
+    with lake.ledger.read() as connection:
+        since = table.arrival > int(position(connection, key) or 0)
+        new = files.select_versions(connection, table.dataset == dataset.key, table.status == "completed", since)
+        parts = packs.packed(connection, new)
+    if len(new) < LEAST_FILES:
+        return
+    runs = list(_runs(parts))
+    for run in runs:
+        _pack(lake, dataset, run)
+    can_grow = runs and runs[-1][-1] is parts[-1] and len(runs[-1]) < LEAST_FILES
+    until = runs[-1][0].arrival - 1 if can_grow else new[-1].arrival
+    with lake.ledger.write() as connection:
+        upsert(connection, schema.positions, [{"key": key, "value": str(until)}])
+
+
+def repack(lake: "Lake", dataset: Dataset) -> None:
+    """Replace the packs that deletions, corrections and rebuilds have outdated."""
+    with lake.ledger.read() as connection:
+        parts = packs.packed(connection, files.live(connection, dataset.key))
+        outdated = set(packs.packs_of(connection, dataset.key)) - {part for part in parts if isinstance(part, Pack)}
+    remove_packs(lake, [pack.location for pack in outdated])
+    for run in _runs(parts):
+        _pack(lake, dataset, run)
+
+
+def remove_packs(lake: "Lake", locations: list[str]) -> None:
+    if locations:
+        with lake.ledger.write() as connection:
+            packs.forget(connection, locations)
+        lake.storage.discard(*locations)
+
+
+def _runs(parts: list[Pack | Version]) -> Iterator[list[Version]]:
+    """Small neighbours of one shape, so that a pack keeps the order of rows and changes no type."""
+    run: list[Version] = []
+    for part in parts:
+        small = part if isinstance(part, Version) and _is_small(part) else None
+        if run and (small is None or small.shape != run[0].shape or len(run) == MOST_FILES):
+            yield run
+            run = []
+        if small:
+            run.append(small)
+    if run:
+        yield run
+
+
+def _is_small(version: Version) -> bool:
+    return version.size <= SMALL_BYTES and (version.rows or 0) <= SMALL_ROWS
+
+
+def _pack(lake: "Lake", dataset: Dataset, run: list[Version]) -> None:
+    """A pack that cannot be made costs only speed. A damaged table is reported by queries and by `repair`."""
+    if len(run) < LEAST_FILES:
+        return
+    pack = Pack.of(run, lake.new_table_location(dataset))
+    with suppress(AmorphicError, OSError, pa.ArrowException):
+        _store(lake, run, pack.location)
+        with lake.ledger.write() as connection:
+            if is_recorded := _is_wanted(connection, pack, run) and lake.storage.size(pack.location) is not None:
+                connection.execute(schema.packs.insert(), asdict(pack))
+        if not is_recorded:
+            lake.storage.discard(pack.location)
+
+
+def _store(lake: "Lake", run: list[Version], location: str) -> None:
+    def read(version: Version) -> pa.Table:
+        content = pa.BufferReader(lake.storage.read(str(version.table_location)))
+        return pq.ParquetFile(content).read(use_threads=False)
+
+    with lake.scratch() as folder, ThreadPoolExecutor(READS_AT_ONCE) as threads:
+        with parquet_writer(folder / "pack", read(run[0]).schema) as writer:
+            for chunk in in_chunks(run, LEAST_FILES):
+                writer.write_table(pa.concat_tables(threads.map(read, chunk)).combine_chunks())
+        lake.storage.put(folder / "pack", location)
+    lake.storage.sync()
+
+
+def _is_wanted(connection: sa.Connection, pack: Pack, run: list[Version]) -> bool:
+    """Not if another process was first, or a file has gone since it was read."""
+    twin = sa.select(schema.packs).filter_by(dataset=pack.dataset, first_arrival=pack.first_arrival)
+    now = files.by_ids(connection, (version.id for version in run))
+    return not connection.execute(twin).first() and pack.holds([v for v in now if v.status == "completed"])

@@ -31,6 +31,7 @@ class Lake:
         settings = project.settings
         self.warehouse = settings.warehouse  # Dagster's resource may put another in its place
         self.storage = Storage(project.root, storage or settings.storage)
+        self.other_ledger = ledger  # a child process finds the usual one, and its password, by itself
         self.ledger_url = ledger or (settings.ledger.get_secret_value() if settings.ledger else None)
         if has_ledger_server(settings):
             refuse_unmoved(project.home / "ledger.db")

@@ -94,7 +94,7 @@ def _run_sql(
 
 def _run_script(context: NodeContext, briefing: Briefing, folder: Path) -> Journal:
     lake = context.lake
-    replace(briefing, project=str(lake.project.root), storage=lake.storage.root, ledger=lake.ledger_url).save(folder)
+    replace(briefing, project=str(lake.project.root), storage=lake.storage.root, ledger=lake.other_ledger).save(folder)
     last_lines: deque[str] = deque(maxlen=LINES_IN_ERROR)
 
     def on_line(stream: Literal["out", "err"], line: str) -> None:

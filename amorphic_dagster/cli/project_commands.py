@@ -48,11 +48,14 @@ def check(context: typer.Context, project: ProjectOption = None) -> None:
         warn(counted(len(inspection.problems), "error"))
         raise typer.Exit(UsageError.exit_code)
     found = inspection.project
+    implied = {runnable.name for runnable in found.runnables}
+    others: dict[str, Sized] = {"datasource": found.datasources, "forecast": found.forecasts, "store": found.stores}
     kinds: dict[str, Sized] = {
         "dataset": found.datasets,
         "job": found.jobs,
-        "workflow": found.workflows,
+        "workflow": found.workflows.keys() - implied,
         "schedule": found.schedules,
+        **{kind: items for kind, items in others.items() if items},
     }
     say(f"No errors in {', '.join(counted(len(items), kind) for kind, items in kinds.items())}.")
 

@@ -28,6 +28,7 @@ def query(
     project: ProjectOption = None,
 ) -> None:
     """Run read-only SQL over the datasets."""
+    from amorphic_dagster.lake.printed_rows import printed_rows
     from amorphic_dagster.spec.times import parse_instant
 
     moment = parse_instant(as_of, end_of_day=True) if as_of else None
@@ -36,4 +37,4 @@ def query(
         open_session(context, project, user) as session,
         session.query(sql, moment) as answer,
     ):
-        write(answer.names, answer.rows())
+        write(answer.names, printed_rows(answer))

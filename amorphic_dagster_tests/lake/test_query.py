@@ -58,3 +58,15 @@ def test_a_parameter_is_never_rounded_to_the_type_beside_it(project):
     project.sql_job("j", sql, reads=["d.t"], writes=["d.out"], write_mode="append")
     project.run("j", "-p", "floor=1.5", "-p", "moment=2024-01-01 10:00")
     assert project.rows("from d.out") == [(1, True)]
+
+
+def test_values_that_python_lacks_are_printed_as_they_are(project):
+    sql = """from (values
+        (interval 1 month, 'infinity'::date, '-infinity'::timestamptz, 0.1::real),
+        (null, '2026-01-05', '2026-01-05 09:00:00Z', null),
+        (interval 36 hour, null, null, 'nan')) order by 2 nulls last"""
+    assert project.rows(sql) == [
+        (None, "2026-01-05", "2026-01-05T09:00:00+00:00", None),
+        ("1 month", "infinity", "-infinity", 0.1),
+        ("36:00:00", None, None, "NaN"),
+    ]

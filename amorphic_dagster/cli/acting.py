@@ -1,9 +1,11 @@
 """`--as USER`."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -34,3 +36,30 @@ def authorize_run(
             require_run(session, name, action)
             if is_change:
                 session.record(action, name)
+
+
+def keep_the_rest_for_the_operator(group: typer.Typer) -> None:
+    """Gives `--as` to each command about a project that has no rule for it, and refuses every user there."""
+    for command in group.registered_commands:
+        names = inspect.signature(command.callback).parameters.keys() if command.callback else set()
+        if command.callback and names >= {"context", "project"} and "user" not in names:
+            command.callback = _for_the_operator(command.callback)
+    for inner in group.registered_groups:
+        if inner.typer_instance:
+            keep_the_rest_for_the_operator(inner.typer_instance)
+
+
+def _for_the_operator(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(context: typer.Context, project: Path | None, user: str | None, **others: Any) -> None:
+        if user is not None:
+            with open_session(context, project, user) as session:
+                session.require_operator(context.command_path.partition(" ")[2])
+        command(context=context, project=project, **others)
+
+    option = Annotated[str | None, typer.Option("--as", hidden=True)]
+    signature, added = inspect.signature(command), inspect.Parameter("user", inspect.Parameter.KEYWORD_ONLY)
+    parameters = [*signature.parameters.values(), added.replace(default=None, annotation=option)]
+    vars(guarded)["__signature__"] = signature.replace(parameters=parameters)
+    guarded.__annotations__ = command.__annotations__ | {"user": option}
+    return guarded

@@ -93,9 +93,11 @@ def history(
     name: ScheduleArgument,
     limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many runs.")] = 20,
     as_json: JsonOption = False,
+    user: AsOption = None,
     project: ProjectOption = None,
 ) -> None:
     """List a schedule's runs, newest first."""
+    authorize_run(context, project, user, name, "schedule history")
     loaded, schedule = _find(context, project, name)
     with _instance(loaded) as (instance, _):
         rows = _history(instance, loaded, schedule, limit)

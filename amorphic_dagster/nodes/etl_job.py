@@ -8,8 +8,9 @@ from typing import Literal
 
 from amorphic_dagster.errors import SetupError, TerminalError
 from amorphic_dagster.formats.typed_rows import save_rows
-from amorphic_dagster.lake.access.jobs import missing_rights
+from amorphic_dagster.lake.access.jobs import missing_rights, record_refusals
 from amorphic_dagster.lake.access.session import Session
+from amorphic_dagster.lake.access.view_history import note_refresh
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.lake.ledger.commits import Commit
 from amorphic_dagster.lake.ledger.progress import Progress
@@ -52,6 +53,7 @@ def _run(node: EtlJobNode, context: NodeContext, session: Session, job: Job, flo
     with leases.hold(lake.ledger, producer, say_waiting) as lease, lake.scratch() as folder:
 
         def commit(journal: Journal, also: Callable[[Commit], None] = lambda _: None) -> NodeResult:
+            record_refusals(session, job.name, journal.refusals)
             values.refuse_secrets_in(journal.properties)
             return JobCommit(context, job.name, job.write_mode, flow, journal, lease, settings).commit(also)
 
@@ -65,7 +67,7 @@ def _run(node: EtlJobNode, context: NodeContext, session: Session, job: Job, flo
             options = glue_options(project, job)
             return GlueJob(context, briefing, values.secrets(), options, node.timeout, folder).run(commit)
         with spark_setup(project, values, folder) as spark:
-            return commit(_run_script(context, replace(briefing, spark=spark), folder))
+            return commit(_run_script(context, session, replace(briefing, spark=spark), folder))
 
 
 def _refuse_missing_inputs(context: NodeContext, job: Job, producer: str) -> None:
@@ -86,13 +88,15 @@ def _run_sql(
         sql = context.lake.project.script(job).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise TerminalError(f"{job.script} is not UTF-8 text; save it as UTF-8") from None
+    if flow.writes[0].is_view:
+        note_refresh(context.lake, flow.writes[0])
     with session.query(sql, parameter=parameter, among=flow.reads) as answer:
         rows = save_rows(answer.batches(), folder / "rows")
     reads = [Read(table.dataset.key, False, [version.id for version in table.versions]) for table in answer.tables]
     return Journal(reads, [Write(flow.writes[0].key, str(folder / "rows"), rows=rows)])
 
 
-def _run_script(context: NodeContext, briefing: Briefing, folder: Path) -> Journal:
+def _run_script(context: NodeContext, session: Session, briefing: Briefing, folder: Path) -> Journal:
     lake = context.lake
     replace(briefing, project=str(lake.project.root), storage=lake.storage.root, ledger=lake.other_ledger).save(folder)
     last_lines: deque[str] = deque(maxlen=LINES_IN_ERROR)
@@ -104,6 +108,7 @@ def _run_script(context: NodeContext, briefing: Briefing, folder: Path) -> Journ
     code = context.run.launcher.run(folder, on_line)
     journal = Journal.load(folder)
     if code:
+        record_refusals(session, briefing.job, journal.refusals)
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
         raise TerminalError(journal.error or "\n".join([f"{Path(briefing.script).name} {ending}", *last_lines]))
     return journal

@@ -94,6 +94,7 @@ class Journal:
     writes: list[Write] = field(default_factory=list)
     properties: dict[str, str] = field(default_factory=dict)
     error: str | None = None
+    refusals: list[list[str]] = field(default_factory=list)  # each a dataset, and "reads" or "writes"
 
     @staticmethod
     def load(folder: Path) -> "Journal":
@@ -108,6 +109,8 @@ class Journal:
                 journal.writes.append(Write(**entry))
             elif kind == "properties":
                 journal.properties |= entry
+            elif kind == "refusal":
+                journal.refusals.append(entry)
             else:
                 journal.error = entry
         return journal

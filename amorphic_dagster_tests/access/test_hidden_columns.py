@@ -1,5 +1,7 @@
 """A hidden column cannot be had by any road."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from amorphic_dagster_tests.access.company import COLUMNS, FULL, QA, ROWS, SALARY, SECRET, company, staff, view
@@ -96,14 +98,48 @@ def test_a_materialized_view_hides_the_same_columns(hr):
     view(
         hr,
         "reports.kept",
-        "select id, name, ssn as number from hr.staff",
-        {"id": "integer", "name": "varchar", "number": "varchar"},
+        'select id, name, ssn as "Tax Id", salary as pay from hr.staff',
+        {"id": "integer", "name": "varchar", "tax_id": "varchar", "pay": "integer"},
     )
     hr.upload("hr.staff", "a.csv", ROWS)
     hr.run("refresh.reports.kept")
     assert ask(hr, "from reports.kept").json == hr("preview", "reports.kept", "--json", "--as", "nick").json == OPEN
     assert "every column" in hr("download", "reports.kept", hr.root / "out", "--as", "nick", code=2).err
     assert SECRET in ask(hr, "from reports.kept", "rita").out
+
+
+def test_stored_rows_are_judged_by_the_select_that_made_them(hr):
+    columns = {"id": "integer", "label": "varchar"}
+    view(hr, "reports.kept", "select id, ssn as label from hr.staff", columns)
+    view(hr, "reports.again", "select id, label from reports.kept", columns)
+    view(hr, "reports.size", "select count(*) n from reports.kept", {"n": "integer"})
+    view(hr, "reports.over", "from reports.kept")
+    hr.upload("hr.staff", "a.csv", ROWS)
+    for name in ("kept", "again", "size"):
+        hr.run(f"refresh.reports.{name}")
+    then, old = datetime.now(UTC).isoformat(), hr.files("reports.kept")[0]["name"]
+    ids, labelled = [{"id": 1}, {"id": 2}], [{"id": 1, "label": "Ada"}, {"id": 2, "label": "Bo"}]
+
+    view(hr, "reports.kept", "select id, name as label from hr.staff", columns)
+    assert ask(hr, "from reports.kept").json == ask(hr, "from reports.over", "nick").json == ids
+    assert SECRET in ask(hr, "from reports.kept", "rita").out
+
+    hr.run("refresh.reports.kept")
+    assert ask(hr, "from reports.kept").json == ask(hr, "from reports.over", "nick").json == labelled
+    assert (ask(hr, "from reports.again").json, ask(hr, "from reports.size").json) == (ids, [{"n": 2}])
+    assert hr("query", "from reports.over", "--as-of", then, "--format", "json", "--as", "quinn").json == ids
+    assert [old in hr("trash", "reports.kept", "--as", user).out for user in ("rita", "quinn")] == [True, False]
+    assert "has no file" in hr("preview", "reports.kept", old, "--as", "quinn", code=2).err
+
+
+def test_a_forecast_of_a_view_is_not_shared_with_those_who_lack_its_columns(hr):
+    columns = {"ssn": "varchar", "day": "date", "n": "integer"}
+    view(hr, "reports.days", "select ssn, date '2026-01-01' as day, id as n from hr.staff", columns)
+    hr.define("domains", "reports", access={"read_only": ["quinn"]})
+    hr.define("forecasts", "soon", source="reports.days", frequency="day", horizon=2)
+    for ending in ("", "_series", "_predictor", "_report"):
+        shown = hr("access", "show", f"reports.soon_forecast{ending}", "--json").json
+        assert [row["user"] for row in shown] == ["rita"]
 
 
 def test_file_listings_tell_nothing_of_hidden_columns(hr):

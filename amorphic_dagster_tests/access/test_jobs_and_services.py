@@ -108,3 +108,23 @@ def test_access_show_says_why_and_metrics_count_who(hr):
     assert (metrics["AuthorizedUsers"], metrics["AuthorizedGroups"]) == (5, 1)
     staff(hr, access={})
     assert hr("metrics", "hr.staff", "--json").json["AuthorizedUsers"] == 2
+
+
+def test_a_scripts_tries_at_undeclared_datasets_are_audited(hr):
+    script = """
+        for name in ("hr.staff", "hr.staff", "no.such"):
+            try:
+                job.read(name)
+            except Exception:
+                pass
+        if job.arguments["write"]:
+            job.write_file("hr.staff", "b.csv", "")
+    """
+    hr.python_job("pry", script, run_as="quinn")
+    reading, writing = (
+        ("quinn", "job pry", "hr.staff", f"it is not in the job's `{use}`") for use in ("reads", "writes")
+    )
+    hr.run("pry", "-a", "write=")
+    assert log(hr, "--refused") == [reading]
+    hr.run("pry", "-a", "write=yes", code=1)
+    assert log(hr, "--refused") == [writing, reading, reading]

@@ -55,6 +55,7 @@ REFUSED_TO_READERS = [
     ["trial", "count", "count"],
     ["schedule", "enable", "nightly"],
     ["schedule", "disable", "nightly"],
+    ["schedule", "history", "nightly"],
     ["model", "apply", "m", "hr.staff", "a.csv"],
     ["ai", "entities", "hr.staff", "a.csv"],
     ["ai", "extract", "hr.staff", "a.csv"],
@@ -76,16 +77,19 @@ def loaded(tmp_path_factory):
 
 @pytest.mark.parametrize(("allowed", "command"), COMMANDS, ids=[" ".join(command) for _, command in COMMANDS])
 def test_each_role_may_do_what_its_level_allows(loaded, tmp_path, allowed, command):
-    for user in sorted(EVERYONE):
-        project = Workspace(shutil.copytree(loaded.root, tmp_path / user))
-        done = project(*(word.format(root=project.root) for word in command), "--as", user, code=None)
-        assert done.code == (0 if user in allowed else 2), f"{user}: {done.text}"
-        if user not in WHOLE:
-            assert not [word for word in (SECRET, SALARY) if word in done.text]
-        if user not in allowed:
-            assert (done.out, (project.root / "out").exists()) == ("", False)
-            last = project("audit", "--json", "--limit", 1).json[0]
-            assert (last["user"], last["refused"]) == (user, True)
+    def attempt(project, user, code):
+        done = project(*(word.format(root=project.root) for word in command), "--as", user, code=code)
+        assert user in WHOLE or not [word for word in (SECRET, SALARY) if word in done.text]
+        return done
+
+    project, refused = Workspace(shutil.copytree(loaded.root, tmp_path / "shared")), sorted(EVERYONE - allowed)
+    assert {attempt(project, user, 2).out for user in refused} == {""}
+    assert not (project.root / "out").exists()
+    latest = project("audit", "--json", "--limit", len(refused)).json
+    assert [(entry["user"], entry["refused"]) for entry in reversed(latest)] == [(user, True) for user in refused]
+    for user in sorted(allowed):
+        may_change = "rita" not in allowed
+        attempt(Workspace(shutil.copytree(loaded.root, tmp_path / user)) if may_change else project, user, 0)
 
 
 @pytest.mark.parametrize("command", REFUSED_TO_READERS, ids=" ".join)

@@ -1,9 +1,9 @@
 """The one policy: who has what level on a dataset, which columns and files, and why.
 
-It is a function of the definitions alone, and opens neither the ledger nor storage.
+It is a function of the definitions and of what materialized views hold, and opens neither the ledger nor storage.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,8 +12,14 @@ from amorphic_dagster.spec.access import Group, Principal, Tag, User, principals
 from amorphic_dagster.spec.analysis import result_keys
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.dataset_access import AttachedTag, Level
+from amorphic_dagster.spec.forecast_outputs import FORECAST, PREDICTOR, REPORT, SERIES, output_ref
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.spec.tenants import Tenants
+
+# By a view's column, the (dataset key, column) pairs behind it. All names are in lower case.
+Origins = dict[str, frozenset[tuple[str, str]]]
+ANY_COLUMN = "*"
+Marking = Callable[[Dataset], frozenset[str] | None]  # some of a dataset's columns, or None for all
 
 
 @dataclass(frozen=True)
@@ -64,15 +70,17 @@ NO_GRANT = Rights(Level.none, reasons=("no grant",))
 
 
 class Policy:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, held: Callable[[Dataset], Iterable[Origins]] = lambda _: ()) -> None:
+        """`held` gives the origins of a materialized view's stored rows."""
+        self.project, self._held = project, held
         self.users, self.groups, self.tags = (
             User.among(project.access),
             Group.among(project.access),
             Tag.among(project.access),
         )
         self._tenants = Tenants(project)
-        self._origins: dict[str, dict[str, frozenset[tuple[str, str]]] | None] = {}
+        self._origins: dict[str, Origins | None] = {}
+        self._held_origins: dict[str, list[Origins]] = {}
 
     def user(self, name: str) -> User:
         if isinstance(found := self.project.access.get(User.key_of(name)), User):
@@ -109,6 +117,9 @@ class Policy:
             frozenset(partial) if len(partial) == len(grants) else None,
             tuple(dict.fromkeys(grant.reason for grant in grants)),
         )
+        for view in self._forecast_views.get(dataset.key, ()):
+            if self._withheld_in(who, view) != frozenset():
+                return Rights(Level.none, reasons=(f"it is forecast from {view.ref}, which has hidden columns",))
         return self._through_view(who, dataset, rights) if dataset.is_view else rights
 
     def domain_level(self, user: User, name: str) -> Level:
@@ -120,11 +131,31 @@ class Policy:
         """The columns that are hidden from someone. None for a view in which they cannot be told from the rest."""
         if not dataset.is_view:
             return dataset.restricted_columns
-        return self.made_from(dataset, self.restricted)
+        return self._made_from(dataset, self.restricted)
 
-    def made_from(self, view: Dataset, columns_of: Callable[[Dataset], frozenset[str] | None]) -> frozenset[str] | None:
-        """The columns of a view that depend on these columns of its stored sources. None stands for all."""
-        marked = {source.key: columns_of(source) for source in self.project.stored_sources(view)}
+    def _made_from(self, view: Dataset, marking: Marking) -> frozenset[str] | None:
+        """The columns of a view that depend on the marked ones, by today's SELECT or in the rows that it holds."""
+        if (found := self._selected_from(view, marking)) is None or not view.is_stored:
+            return found
+        if view.key not in self._held_origins:
+            self._held_origins[view.key] = list(self._held(view))
+        for origins in self._held_origins[view.key]:
+            marked = {name for name, behind in origins.items() if any(self._is_marked(*p, marking) for p in behind)}
+            if marked == set(origins):
+                return None
+            found |= marked
+        declared = {column.name.lower() for column in view.table_columns}
+        return None if found >= declared else found
+
+    def _is_marked(self, key: str, column: str, marking: Marking) -> bool:
+        """A column that is no longer declared may be a marked one under its old name."""
+        source = self.project.datasets.get(key)
+        if source is None or source.is_view or (marked := marking(source)) == frozenset():
+            return False
+        return marked is None or column in marked or all(column != c.name.lower() for c in source.table_columns)
+
+    def _selected_from(self, view: Dataset, marking: Marking) -> frozenset[str] | None:
+        marked = {source.key: marking(source) for source in self.project.stored_sources(view)}
         if all(columns == frozenset() for columns in marked.values()):
             return frozenset()
         if view.key not in self._origins:
@@ -138,16 +169,19 @@ class Policy:
         )
         return None if found == set(origins) else found
 
-    def _through_view(self, who: Principal, view: Dataset, rights: Rights) -> Rights:
+    def _withheld(self, who: Principal, source: Dataset) -> frozenset[str] | None:
         """A view needs no grant on its sources, except for their restricted columns."""
+        own = self.rights(who, source)
+        return own.hidden if own.level else self.restricted(source)
 
-        def withheld(source: Dataset) -> frozenset[str] | None:
-            own = self.rights(who, source)
-            return own.hidden if own.level else self.restricted(source)
+    def _withheld_in(self, who: Principal, view: Dataset) -> frozenset[str] | None:
+        return self._made_from(view, lambda source: self._withheld(who, source))
 
-        if (hidden := self.made_from(view, withheld)) == frozenset():
+    def _through_view(self, who: Principal, view: Dataset, rights: Rights) -> Rights:
+        if (hidden := self._withheld_in(who, view)) == frozenset():
             return rights
-        sources = listed(s.ref for s in self.project.stored_sources(view) if withheld(s) != frozenset())
+        sources = listed(s.ref for s in self.project.stored_sources(view) if self._withheld(who, s) != frozenset())
+        sources = sources or "what an earlier SELECT read"
         if hidden is None:
             return Rights(Level.none, reasons=(f"all of the view may depend on hidden columns of {sources}",))
         return replace(rights, hidden=hidden, reasons=(*rights.reasons, f"without the hidden columns of {sources}"))
@@ -163,6 +197,17 @@ class Policy:
     @cached_property
     def _analysed(self) -> dict[str, Dataset]:
         return {key: dataset for dataset in self.project.datasets.values() for key in result_keys(dataset)}
+
+    @cached_property
+    def _forecast_views(self) -> dict[str, list[Dataset]]:
+        """By a forecast's dataset, the views that it reads. It takes their grants, which leave columns out."""
+        return {
+            (output_ref(self.project, forecast) + ending).lower(): [
+                source for source in map(self.project.dataset, forecast.inputs) if source.is_view
+            ]
+            for forecast in self.project.forecasts.values()
+            for ending in (FORECAST, SERIES, PREDICTOR, REPORT)
+        }
 
     @cached_property
     def _groups_by_member(self) -> dict[str, list[Group]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from amorphic_dagster.lake.access import audit
 from amorphic_dagster.lake.access.policy import EVERYTHING, Policy, Rights
 from amorphic_dagster.lake.access.policy_changes import record_policy_changes
 from amorphic_dagster.lake.access.redaction import without_folders
+from amorphic_dagster.lake.access.view_history import policy_of
 from amorphic_dagster.lake.catalog.tags import tagged_files
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.files import Version, partition_text
@@ -36,7 +38,7 @@ class Session:
     """With no user it is the operator's, who can open the lake's files anyway and is refused nothing."""
 
     def __init__(self, lake: Lake, user: str | None = None) -> None:
-        self.lake, self.project, self.policy = lake, lake.project, Policy(lake.project)
+        self.lake, self.project, self.policy = lake, lake.project, policy_of(lake)
         self._rights: dict[str, Rights] = {}
         record_policy_changes(lake, self.policy)
         try:
@@ -61,6 +63,14 @@ class Session:
         if dataset.key not in self._rights:
             self._rights[dataset.key] = self.policy.rights(self.user, dataset)
         return self._rights[dataset.key]
+
+    def _past_rights(self, dataset: Dataset) -> Rights:
+        """A materialized view may once have held hidden values where it now holds others."""
+        return self._past_policy.rights(self.user, dataset) if self.user and dataset.is_view else self.rights(dataset)
+
+    @cached_property
+    def _past_policy(self) -> Policy:
+        return policy_of(self.lake, with_past=True)
 
     def datasets(self, level: Level = Level.read_only) -> list[Dataset]:
         return [dataset for dataset in self.project.datasets.values() if self.rights(dataset).level >= level]
@@ -125,6 +135,8 @@ class Session:
             dataset = self.project.datasets.get(version.dataset)
             if dataset is None or not (rights := self.rights(dataset)).level:
                 continue
+            if version.status != "completed" and not self._past_rights(dataset).covers(rights):
+                continue
             if rights.file_tags is not None and dataset.key not in tagged:
                 tagged[dataset.key] = tagged_files(connection, dataset, rights.file_tags)
             if rights.file_tags is None or version.file_id in tagged[dataset.key]:
@@ -147,19 +159,22 @@ class Session:
         from amorphic_dagster.lake.query import NotFound, run_query
 
         datasets = {d.key: d for d in (self.project.datasets.values() if among is None else among)}
+        rights_on = self._past_rights if as_of else self.rights
         try:
-            with run_query(self.lake, sql, datasets.values(), parameter, as_of, self.rights) as answer:
+            with run_query(self.lake, sql, datasets.values(), parameter, as_of, rights_on) as answer:
                 yield answer
         except NotFound:
-            for dataset, why in self._out_of_reach(sql, datasets):
+            for dataset, why in self._out_of_reach(sql, datasets, rights_on):
                 self.record("query", why, dataset, refused=True)
             raise
 
-    def _out_of_reach(self, sql: str, declared: dict[str, Dataset]) -> Iterator[tuple[Dataset, str]]:
+    def _out_of_reach(
+        self, sql: str, declared: dict[str, Dataset], rights_on: Callable[[Dataset], Rights]
+    ) -> Iterator[tuple[Dataset, str]]:
         """Why a statement did not bind, if the policy is why. The SQL is not logged, as it may hold values."""
         names, words = table_names_in(sql), set(re.findall(r"\w+", sql.lower()))
         for dataset in filter(None, map(self.project.datasets.get, names)):
-            rights = self.rights(dataset)
+            rights = rights_on(dataset)
             if dataset.key not in declared:
                 yield dataset, "it is not in the job's `reads`"
             elif not rights.level:

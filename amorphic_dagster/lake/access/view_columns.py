@@ -11,12 +11,11 @@ from typing import Any
 import duckdb
 
 from amorphic_dagster.formats.arrow_types import stored_schema
+from amorphic_dagster.formats.headers import match_names
+from amorphic_dagster.lake.access.policy import Origins
 from amorphic_dagster.lake.engine import confined_engine, quoted
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
-
-# By a view's column, the (dataset key, column) pairs behind it. All names are in lower case.
-Origins = dict[str, frozenset[tuple[str, str]]]
 
 # Any other might drop a scan because the stand-in tables are empty, or move a column out of the scan's list.
 _NEEDED_OPTIMIZERS = ("unused_columns", "cte_inlining")
@@ -33,9 +32,19 @@ def column_origins(project: Project, view: Dataset) -> Origins | None:
                 _stand_in(engine, project, source, tables, made)
             _create_view(engine, "memory.main.asked", project.view_sql(view))
             names = engine.sql("FROM memory.main.asked").columns
-            return {name.lower(): frozenset(_scanned(engine, name, tables)) for name in names}
+            selected = {name: frozenset(_scanned(engine, name, tables)) for name in names}
         except (duckdb.Error, KeyError):
             return None
+    return _as_stored(view, selected) if view.is_stored else {name.lower(): selected[name] for name in names}
+
+
+def _as_stored(view: Dataset, selected: Origins) -> Origins:
+    """A refresh matches names as an upload does, so `Tax Id` fills `tax_id`. A column with no match may hold any."""
+    anything = frozenset().union(*selected.values())
+    origins = {column.name.lower(): anything for column in view.table_columns}
+    for name, column in zip(selected, match_names(list(selected), view), strict=True):
+        origins[(column or name).lower()] = selected[name]
+    return origins
 
 
 def _optimizers() -> list[Any]:

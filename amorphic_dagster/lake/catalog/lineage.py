@@ -1,5 +1,9 @@
 """Which datasets each one is made from, and the classifications that its values may therefore carry."""
 
+import sqlalchemy as sa
+
+from amorphic_dagster.lake.lake import Lake
+from amorphic_dagster.lake.ledger.schema import derivations, versions
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.nodes.jobs import EtlJobNode
 from amorphic_dagster.spec.project import Project
@@ -26,6 +30,21 @@ def classified_origins(project: Project, dataset: Dataset) -> list[Dataset]:
         seen |= new
         waiting += new.values()
     return [origin for origin in seen.values() if _is_classified(origin)]
+
+
+def holds_classified_values(lake: Lake, dataset: Dataset) -> bool:
+    """Whether a live file was made from another, classified dataset, whatever the definitions say by now."""
+    project = lake.project
+    classified = [key for key, other in project.datasets.items() if key != dataset.key and _is_classified(other)]
+    if not classified:
+        return False
+    stored = [source.key for source in ([dataset] if dataset.is_stored else project.stored_sources(dataset))]
+    made = sa.select(versions.c.id).where(versions.c.dataset.in_(stored), versions.c.status == "completed")
+    behind = made.where(versions.c.producer.is_not(None)).cte(recursive=True)
+    behind = behind.union(sa.select(derivations.c.input_id).where(derivations.c.output_id == behind.c.id))
+    found = sa.select(versions.c.id).where(versions.c.id == behind.c.id, versions.c.dataset.in_(classified))
+    with lake.ledger.read() as connection:
+        return connection.scalar(found.limit(1)) is not None
 
 
 def _is_classified(dataset: Dataset) -> bool:

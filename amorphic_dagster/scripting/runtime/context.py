@@ -112,6 +112,7 @@ class JobContext:
         allowed = [dataset for dataset in self._briefing.datasets if use in dataset.allows]
         if found := next((d for d in allowed if reference.lower() == d.key or reference == d.id), None):
             return found
+        exchange.append(self._folder, "refusal", [reference, use])
         hint = f", or {suggest(reference, (dataset.key for dataset in allowed))}" if allowed else ""
         raise UsageError(f"add {reference} to `{use}` in the definition of the job '{self.name}'{hint}")
 

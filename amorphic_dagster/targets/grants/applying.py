@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.access import audit
-from amorphic_dagster.lake.access.policy import Policy
+from amorphic_dagster.lake.access.view_history import policy_of
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import leases
 from amorphic_dagster.targets import publishing
@@ -15,7 +15,7 @@ from amorphic_dagster.targets.grants.plans import Change, Plan, remember, rememb
 
 def publish_grants(lake: Lake, dry_run: bool, on_change: Callable[[Plan, Change], object]) -> Iterator[Plan]:
     """A destination that fails holds up no other. Each plan is yielded once it is done."""
-    policy = Policy(lake.project)
+    policy = policy_of(lake)
     with nullcontext() if dry_run else leases.hold(lake.ledger, "publish grants"):
         for module in (lake_formation, warehouse):
             plan, earlier = Plan(module.DESTINATION), remembered(lake, module.DESTINATION)

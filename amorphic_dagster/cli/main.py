@@ -28,6 +28,7 @@ from amorphic_dagster.cli import (
     upkeep_commands,
     warehouse_commands,
 )
+from amorphic_dagster.cli.acting import keep_the_rest_for_the_operator
 from amorphic_dagster.cli.common import ProjectOption, warn
 from amorphic_dagster.errors import AmorphicError
 
@@ -72,6 +73,7 @@ for module in (
     access_commands,
 ):
     app.add_typer(module.commands)
+keep_the_rest_for_the_operator(app)
 
 
 def main() -> None:

@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
+from typer.main import get_command
 
+from amorphic_dagster.cli.main import app
 from amorphic_dagster_tests.access.company import ROWS, SALARY, SECRET, SHARED, company
 from amorphic_dagster_tests.workspace import Workspace
 
@@ -48,6 +50,9 @@ COMMANDS = [
     (OWNERS, ["truncate", "hr.staff", "--yes"]),
     (OWNERS, ["delete-dataset", "hr.staff", "--force", "--yes"]),
     (set(), ["sweep", "--yes"]),
+    (set(), ["unpublish", "hr.staff", "--yes"]),
+    (set(), ["datasource", "moved", "shop"]),
+    (set(), ["access", "publish"]),
 ]
 # Allowing these starts Dagster or a service.
 REFUSED_TO_READERS = [
@@ -95,6 +100,15 @@ def test_each_role_may_do_what_its_level_allows(loaded, tmp_path, allowed, comma
 @pytest.mark.parametrize("command", REFUSED_TO_READERS, ids=" ".join)
 def test_a_reader_starts_nothing(loaded, command):
     assert "is refused for rita" in loaded(*command, "--as", "rita", code=2).err
+
+
+def test_no_command_about_a_project_ignores_the_policy():
+    def without_as(name, command):
+        if inner := getattr(command, "commands", None):
+            return [found for item in inner.items() for found in without_as(*item)]
+        return [] if any("--as" in parameter.opts for parameter in command.params) else [name]
+
+    assert without_as("", get_command(app)) == ["init", "infer"]
 
 
 def test_listings_leave_out_what_a_user_cannot_see(loaded):

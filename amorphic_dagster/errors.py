@@ -47,7 +47,7 @@ def listed(items: Iterable[str], most: int = 10, separator: str = ", ") -> str:
 
 
 def shown(value: str, most: int = 80) -> str:
-    """A user's value, quoted and safe to put on one line of a message."""
+    """A user's value, quoted and safe to put on one line of a message. Redaction knows a value by its quotes."""
     return repr(value) if len(value) <= most else f"{value[:most]!r}... ({len(value):,} characters)"
 
 

@@ -9,7 +9,7 @@ from amorphic_dagster.defs.column_lineage import column_lineage
 from amorphic_dagster.defs.forecast_reports import report_metadata
 from amorphic_dagster.errors import AmorphicError, listed
 from amorphic_dagster.lake.access.policy import Rights
-from amorphic_dagster.lake.access.redaction import HIDDEN, sensitive_columns
+from amorphic_dagster.lake.access.redaction import HIDDEN, sensitive_stored_columns
 from amorphic_dagster.lake.catalog import overview
 from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.catalog.metrics import kept_metrics
@@ -77,16 +77,16 @@ def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> M
             metadata["dagster/column_schema"] = dg.TableSchema(columns)
         if dataset.update == "latest_record" or not dataset.is_stored:
             metadata["dagster/row_count"] = count_rows(lake, dataset)
-        if (hidden := sensitive_columns(lake.project, dataset)) != frozenset():
+        if (hidden := sensitive_stored_columns(lake, dataset)) != frozenset():
             names = sorted(hidden) if hidden else [origin.ref for origin in classified_origins(lake.project, dataset)]
-            metadata["values_hidden"] = f"{listed(names)}: classified"
+            metadata["values_hidden"] = f"{listed(names) or 'an earlier source'}: classified"
         rights = Rights(Level.read_only, hidden or frozenset())
         if hidden is not None and (not hidden or rights.columns(dataset)):
             preview = preview_dataset(lake, dataset, rights=rights)
             metadata["preview"] = _table(preview.names, (map(_cell, row) for row in preview.rows))
         can_wait = was_asked or totals.size <= PROFILED_ON_EVERY_COMMIT_BYTES
         if dataset.enable_data_profiling and has_rows(dataset) and can_wait:
-            metadata |= profile_metadata(lake.project, dataset, profile_of(lake, dataset))
+            metadata |= profile_metadata(lake, dataset, profile_of(lake, dataset))
     except AmorphicError as error:
         message = shown_error(lake.project, dataset, error)
         if not dataset.is_stored:  # there is nothing else to a standard view
@@ -95,8 +95,8 @@ def dataset_metadata(lake: Lake, dataset: Dataset, was_asked: bool = False) -> M
     return metadata
 
 
-def profile_metadata(project: Project, dataset: Dataset, profile: Profile) -> Metadata:
-    hidden = sensitive_columns(project, dataset)
+def profile_metadata(lake: Lake, dataset: Dataset, profile: Profile) -> Metadata:
+    hidden = sensitive_stored_columns(lake, dataset)
     names = ["column", "type", "missing", *(() if hidden is None else ("min", "max"))]
     rows = []
     for column in profile.columns:

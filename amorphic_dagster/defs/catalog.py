@@ -68,5 +68,5 @@ def _take(lake: Lake, dataset: Dataset, was_asked: bool) -> Metadata:
     if dataset.enable_data_metrics_collection:
         keep(lake, dataset, metadata)
     if profile and (was_asked or dataset.enable_data_profiling):
-        metadata |= profile_metadata(lake.project, dataset, profile)
+        metadata |= profile_metadata(lake, dataset, profile)
     return state_metadata(lake, dataset) | metadata

@@ -35,8 +35,8 @@ def load(
     finally:
         publish_commits(lake, context.log.warning, [dataset])
     for item, why in done.left.items():
-        name = without_partition_values(lake.project, item.name)
-        context.log.warning(f"{dataset.ref}: {name} stays in the landing zone: {why}")
+        name, reason = (without_partition_values(lake.project, text) for text in (item.name, why))
+        context.log.warning(f"{dataset.ref}: {name} stays in the landing zone: {reason}")
     return author, _troubles(context, lake, dataset, done.verdicts)
 
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from amorphic_dagster.errors import shown
 from amorphic_dagster.spec.column_types import FLOATS, TEXTS, ColumnType
 
 EPOCH_1900 = datetime(1899, 12, 30)  # right from 1 March 1900, as Excel counts a 29 February before it
@@ -96,11 +97,13 @@ def spelling(cell: SheetCell, column_type: ColumnType, epoch: datetime) -> str |
         if shape.has_date or shape.has_time:
             return _moment(value, shape, epoch).encode()
     except (ValueError, OverflowError):
-        return Fault("", f"holds {cell.text[:40]}, which is no valid value in its format; mend it")
+        return Fault("", f"holds {shown(cell.text, 40)}, which is no valid value in its format; mend it")
     if column_type.kind in FLOATS:
         return repr(value).encode()
     if abs(value) >= 10**DIGITS_KEPT and not cell.text.lstrip("-").isdigit():
-        return Fault("", f"holds {value!r}, and Excel keeps only {DIGITS_KEPT} digits of a number; store it as text")
+        return Fault(
+            "", f"holds {shown(repr(value))}, and Excel keeps only {DIGITS_KEPT} digits of a number; store it as text"
+        )
     text = cell.text if cell.text.isdigit() else _number(cell.text, value, column_type)
     if shape.padding and column_type.kind in TEXTS and text.isdigit():
         return _padded(text, shape.padding)
@@ -111,12 +114,12 @@ def _number(stored: str, value: float, column_type: ColumnType) -> str:
     """`=0.1+0.2` is stored as 0.30000000000000004. Excel shows 0.3, as the digits past the 15th are noise."""
     if value.is_integer():
         return str(int(Decimal(stored)))
-    exact, shown = Decimal(repr(value)), Decimal(f"{value:.{DIGITS_KEPT}g}")
+    exact, kept = Decimal(repr(value)), Decimal(f"{value:.{DIGITS_KEPT}g}")
     if column_type.kind in TEXTS:
-        is_noise = len(shown.as_tuple().digits) < DIGITS_KEPT - 1
+        is_noise = len(kept.as_tuple().digits) < DIGITS_KEPT - 1
     else:
         is_noise = -int(exact.as_tuple().exponent) > column_type.scale
-    return f"{shown if is_noise else exact:f}"
+    return f"{kept if is_noise else exact:f}"
 
 
 def _padded(digits: str, mask: str) -> str:

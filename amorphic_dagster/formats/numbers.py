@@ -5,6 +5,7 @@ import re
 import struct
 from decimal import Decimal
 
+from amorphic_dagster.errors import shown
 from amorphic_dagster.formats.conventions import Ambiguous, BadValue, Conventions
 from amorphic_dagster.spec.column_types import FLOATS, INTEGER_BITS, ColumnType
 
@@ -57,7 +58,7 @@ def _value(text: str, conventions: Conventions, is_whole: bool = False) -> Decim
         return found["."]
     if "." in found and "." in text and not conventions.doubt_points and not is_whole:
         return found["."]
-    meanings = " or ".join(f"{value:f}" for value in found.values())
+    meanings = " or ".join(shown(f"{value:f}") for value in found.values())
     raise Ambiguous(f"may mean {meanings}; set `decimal_separator` to say whether '.' or ',' starts the fraction")
 
 

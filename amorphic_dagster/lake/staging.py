@@ -311,7 +311,7 @@ class Stager:
         return Tabulated(version, self._definition, partitions, first_faults=first_faults), summary
 
     def _told(self, fault: object) -> str:
-        return without_values(self.lake.project, self.dataset, str(fault)) if fault else ""
+        return without_values(self.lake.project, self.dataset, fault) if fault else ""
 
     def _store_table(self, path: Path) -> str:
         location = self.lake.new_table_location(self.dataset)

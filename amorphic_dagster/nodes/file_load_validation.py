@@ -6,6 +6,7 @@ from collections import Counter
 import sqlalchemy as sa
 
 from amorphic_dagster.errors import counted, listed
+from amorphic_dagster.lake.access.redaction import without_partition_values
 from amorphic_dagster.lake.intake import Intake
 from amorphic_dagster.lake.ledger import changes, files, schema
 from amorphic_dagster.lake.ledger.commits import ADDED, Author
@@ -87,10 +88,12 @@ def _report(node: FileLoadValidationNode, context: NodeContext, status: dict[str
         for version in written
         if status[version.id] != "completed"
     }
+    # Dagster shows the manifest and the message.
+    names = {version.id: without_partition_values(context.lake.project, version.label) for version in written}
     manifest = [
         {
             "dataset": version.dataset,
-            "name": version.label,
+            "name": names[version.id],
             "status": status[version.id],
             "rows": version.rows,
             "size": version.size,
@@ -114,6 +117,6 @@ def _report(node: FileLoadValidationNode, context: NodeContext, status: dict[str
         if behind := catch_up(context.lake, datasets):
             return NodeResult(listed(behind, 5, "; "), named, "failure")
         return NodeResult(f"{counted(len(written), 'file')} loaded", named)
-    reasons = listed((f"{v.label}: {errors[v.id]}" for v in written if v.id in errors), 5, "; ")
+    reasons = listed((f"{names[v.id]}: {errors[v.id]}" for v in written if v.id in errors), 5, "; ")
     when = "" if counts["failed"] else " before the timeout"
     return NodeResult(f"{counted(len(errors), 'file')} did not load{when}: {reasons}", named, "failure")

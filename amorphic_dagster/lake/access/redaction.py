@@ -13,8 +13,6 @@ HIDDEN = "(hidden)"
 _RECOGNIZED_BY = 40  # characters
 # As `errors.shown` writes a value. An apostrophe inside a word opens none.
 _QUOTED = re.compile(r"""(?<!\w)b?('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")""")
-# The reasons that give a number without quotes.
-_UNQUOTED = re.compile(r"(?<=may mean )[^;]+|(?<= holds ).+?(?=, (which is no valid value|and Excel keeps))")
 
 
 def sensitive_columns(project: Project, dataset: Dataset) -> frozenset[str] | None:
@@ -53,7 +51,7 @@ def without_values(project: Project, dataset: Dataset, fault: object) -> str:
     def hide(found: re.Match[str]) -> str:
         return found[0] if found[1][1:-1].lower() in harmless else HIDDEN
 
-    return _UNQUOTED.sub(HIDDEN, _QUOTED.sub(hide, message))
+    return _QUOTED.sub(hide, message)
 
 
 def _libraries_words(fault: object) -> Iterator[str]:

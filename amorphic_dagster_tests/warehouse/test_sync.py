@@ -83,7 +83,7 @@ def test_a_timeout_ends_a_statement_that_hangs(site, monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "say what to sync"),
+        ({"sync_all_datasets": False}, "say what to sync"),
         ({"select_datasets": ["plain"]}, "is not in the warehouse"),
         ({"select_datasets": ["e.t"]}, "not in the domain d"),
         ({"select_datasets": ["tt"]}, "did you mean 'd.t'"),
@@ -96,3 +96,16 @@ def test_check_refuses_a_wrong_node(project, settings, message):
         project.dataset(ref, {"id": "integer"}, target=target)
     project.workflow("w", {"name": "sync", "type": "sync_to_s3", "domain": "d", **settings})
     assert message in project("check", code=2).text
+
+
+@only("duckdb")
+@pytest.mark.parametrize(
+    ("settings", "synced"),
+    [({"domain": "d"}, ["d"]), ({"datasets": ["d.t", "e.t"], "parallel_copy": False}, ["d", "e"])],
+)
+def test_a_domain_or_a_list_is_enough(site, settings, synced):
+    for ref in ("d.t", "e.t"):
+        site.project.dataset(ref, {"id": "integer"}, target="redshift")
+    site.project.workflow("w", {"name": "sync", "type": "sync_to_s3", **settings})
+    site.project.run("w")
+    assert sorted(path.name for path in (site.project.root / "lake/exports").iterdir()) == synced

@@ -37,13 +37,11 @@ def _syncs_name_warehouse_datasets(check: Checker) -> None:
         for place, name in enumerate(node.select_datasets):
             where = ("select_datasets", place)
             dataset = check.dataset(node, where, node.reference(project, name))
-            if dataset and dataset.domain.lower() != node.domain.lower():
-                check.report(
-                    node, where, f"{dataset.ref} is not in the domain {node.domain}; give it a node of its own"
-                )
+            if dataset and node.domain and dataset.domain.lower() != node.domain.lower():
+                check.report(node, where, f"{dataset.ref} is not in the domain {node.domain}; leave `domain` out")
             elif dataset and not dataset.in_warehouse:
                 check.report(node, where, f"{dataset.ref} {_NOT_THERE}")
-        if node.sync_all_datasets and not node.datasets(project) and not check.broken:
+        if node.sync_all_datasets and node.domain and not node.datasets(project) and not check.broken:
             domains = {dataset.domain for dataset in project.datasets.values() if dataset.in_warehouse}
             message = f"'{node.domain}' is not a domain with datasets in the warehouse; {suggest(node.domain, domains)}"
             check.report(node, ("domain",), message)

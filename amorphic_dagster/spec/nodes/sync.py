@@ -1,7 +1,7 @@
 """The node that copies warehouse tables to the lake's storage."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
@@ -17,22 +17,30 @@ if TYPE_CHECKING:
 class SyncToS3Node(Node):
     """Copies warehouse tables to the lake's storage as Parquet, with a manifest."""
 
-    domain: str
+    ALIASES: ClassVar[Mapping[str, str]] = {"Datasets": "select_datasets", "ParallelCopy": "is_parallel_copy_enabled"}
+
+    domain: str = Field(default="", description="Not needed if each dataset is listed with its own.")
     sync_all_datasets: bool = Field(default=False, description="Every warehouse dataset of the domain.")
     select_datasets: Texts = Field(default=(), description="By name, as domain.name, or by id.")
     concurrency_factor: int = Field(default=1, ge=1, le=10, description="How many datasets are synced at once.")
     is_parallel_copy_enabled: bool = Field(default=True, description="Off writes fewer, larger files.")
     timeout: Minutes | None = Field(default=60, description="Minutes for each attempt.")
 
+    @classmethod
+    def reshape(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values.setdefault("sync_all_datasets", bool(values.get("domain")) and "select_datasets" not in values)
+        return super().reshape(values)
+
     def findings(self) -> Iterator[Finding]:
         if self.sync_all_datasets and self.select_datasets:
             yield ("select_datasets",), "this only applies without `sync_all_datasets`; keep one of the two"
-        if not self.sync_all_datasets and not self.select_datasets:
-            yield ("domain",), "say what to sync: `sync_all_datasets: true`, or a list in `select_datasets`"
+        elif not self.select_datasets and not (self.sync_all_datasets and self.domain):
+            yield ("domain",), "say what to sync: all of a `domain`, or a list in `select_datasets`"
 
     def reference(self, project: "Project", selected: str) -> str:
         """An entry of `select_datasets`, as the project knows it."""
-        return selected if "." in selected or project.find_dataset(selected) else f"{self.domain}.{selected}"
+        is_whole = "." in selected or not self.domain or project.find_dataset(selected)
+        return selected if is_whole else f"{self.domain}.{selected}"
 
     def datasets(self, project: "Project") -> list[Dataset]:
         if self.sync_all_datasets:

@@ -15,19 +15,17 @@ def open_tables(context: typer.Context, as_json: JsonOption = False, project: Pr
     from amorphic_dagster.targets import publishing
     from amorphic_dagster.targets.open_tables.opening import ways_to_open
 
-    with open_lake(context, project) as lake, lake.ledger.read() as connection:
-        tables = {
-            dataset.ref: {
-                "status": "; ".join(publishing.faults(connection, lake.project, dataset)) or "current",
-                **ways,
-            }
-            for dataset in lake.project.datasets.values()
-            if (ways := ways_to_open(lake, dataset))
-        }
+    tables = {}
+    with open_lake(context, project) as lake:
+        for dataset in lake.project.datasets.values():
+            if ways := ways_to_open(lake, dataset):
+                with lake.ledger.read() as connection:
+                    faults = publishing.faults(connection, lake.project, dataset)
+                tables[dataset.ref] = {"status": "; ".join(faults) or "current", **ways}
     if as_json:
         say(json.dumps(tables, indent=2))
         return
     if not tables:
-        say("No dataset is an open table. Give one `iceberg: true`, or set `catalog: glue` with `storage` on S3.")
+        say("No dataset is an open table. Give one `iceberg: true`, or put `storage` on S3 with Glue beside it.")
     for reference, lines in tables.items():
         say("\n".join((reference, *(f"  {name:<11}{line}" for name, line in lines.items()))))

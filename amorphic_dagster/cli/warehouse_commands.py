@@ -1,5 +1,6 @@
 """Commands about the warehouse and what is published."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -23,7 +24,6 @@ def publish(
     """Bring warehouse and catalog tables up to date, also after they were wiped or restored."""
     from amorphic_dagster.targets import open_tables, publishing
 
-    failed = False
     with open_lake(context, project) as lake:
         published = publishing.published_datasets(lake.project)
         chosen = [lake.project.dataset(reference) for reference in datasets or ()] or published
@@ -32,10 +32,11 @@ def publish(
                 f"{listed(others)} is published nowhere; the warehouse takes `target: redshift`, and `columns`"
             )
         open_tables.withdraw_ended(lake, warn, also_undefined=not datasets)
+        failed = not datasets and not publishing.drop_ended(lake, lake.project.datasets.keys(), warn)
         if not chosen:
             say("No dataset is published to a warehouse or catalog.")
         for dataset in chosen:
-            troubles = publishing.catch_up(lake, [dataset], verify=True)
+            troubles = publishing.catch_up(lake, [dataset], verify=True, in_full=True)
             for trouble in troubles:
                 warn(f"error: {trouble}")
             say(f"{'behind' if troubles else 'current':<10}{dataset.ref}")
@@ -52,22 +53,20 @@ def unpublish(
     yes: YesOption = False,
     project: ProjectOption = None,
 ) -> None:
-    """Drop a dataset's table from the warehouse, as after changing its target. The lake keeps its files."""
-    from amorphic_dagster.targets import publishing
-    from amorphic_dagster.targets.warehouse import dropping, publishers
+    """Drop a dataset's table from the warehouse, as after removing its definition. The lake keeps its files."""
+    from amorphic_dagster.targets.warehouse import dropping, noted
 
     with open_lake(context, project) as lake:
         defined = lake.project.find_dataset(dataset)
         key = defined.key if defined else dataset.lower()
-        if not dropping.noted_tenant(lake, key):
+        if not noted.noted_tenant(lake, key):
             raise UsageError(f"{lake.project.dataset(dataset).ref} has no table in the warehouse")
         confirm(f"Drop {key} from the warehouse, with its grants?", yes)
-        returning = publishers(lake.project, defined) if defined else []
+        returning = bool(defined and defined.in_warehouse)
         for view in dropping.drop_tables(lake, [key], force, for_good=not returning):
             warn(f"The view {view} in the warehouse depended on it, and no longer works.")
         say(f"dropped   {key}")
         if defined and returning:
-            publishing.forget(lake, defined, *returning)
             warn(f"Its target is still {defined.target}, so the next load or `amorphic publish` makes the table anew.")
 
 
@@ -75,17 +74,25 @@ def unpublish(
 def warehouse(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Print how to connect to the warehouse, without the password, and which tables it has."""
     from amorphic_dagster.targets import publishing
-    from amorphic_dagster.targets.warehouse import DESTINATION
+    from amorphic_dagster.targets.warehouse import DESTINATION, noted
     from amorphic_dagster.targets.warehouse.connecting import warehouse_of
+    from amorphic_dagster.targets.warehouse.late_writes import saved_files
 
-    with open_lake(context, project) as lake, lake.ledger.read() as connection:
+    with open_lake(context, project) as lake:
         found, tables = warehouse_of(lake), []
         for dataset in (dataset for dataset in lake.project.datasets.values() if dataset.in_warehouse):
-            place, lags = found.place(dataset), publishing.lags(connection, lake.project, dataset)
+            with lake.ledger.read() as connection:
+                place, lags = found.place(dataset), publishing.lags(connection, lake.project, dataset)
             note = next((note for publisher, note in lags if publisher.destination == DESTINATION), None)
             state = "current" if note is None else f"behind: {note.error or 'run `amorphic publish`'}"
             tables.append({"table": str(place), "database": place.database, "state": state})
+        for key in sorted(noted.left_over(lake)):
+            database = found.place_of(key, str(noted.noted_tenant(lake, key))).database
+            tables.append({"table": key, "database": database, "state": f"left over: run `amorphic unpublish {key}`"})
         details: dict[str, Any] = found.details()
+        databases = {Path(table["database"]) for table in tables if found.kind == "duckdb"}
+    for saved in sorted(file for database in databases for file in saved_files(database)):
+        warn(f"{saved} has what a connection wrote after a load had replaced its file. Remove it when you are done.")
     if as_json:
         print_json(details | {"tables": tables})
         return

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from amorphic_dagster.errors import AmorphicError, TransientError, UsageError, counted, listed
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.ledger.files import Version
 from amorphic_dagster.lake.results import store_json
 from amorphic_dagster.nodes.context import NodeContext, NodeResult
@@ -18,7 +19,7 @@ def run(node: SyncToS3Node, context: NodeContext) -> NodeResult:
     lake, datasets = context.lake, _chosen(node, context)
     exporter = Exporter(lake, node.is_parallel_copy_enabled)
     # In this thread, where a timeout reaches it. A table that is behind is not exported as if it were current.
-    behind = {d.key: publishing.publish(lake, d, *warehouse.publishers(lake.project, d)) for d in datasets}
+    behind = {d.key: publishing.publish(lake, d, warehouse.publishers(lake.project, d)[0]) for d in datasets}
 
     def sync(dataset: Dataset) -> dict[str, Any]:
         try:
@@ -27,7 +28,8 @@ def run(node: SyncToS3Node, context: NodeContext) -> NodeResult:
             export = exporter.export(dataset)
         except (AmorphicError, OSError) as error:
             context.output("err", f"{dataset.ref}: {error}")
-            return {"dataset": dataset.ref, "status": "failed", "error": str(error)}
+            told = "the data is classified; see the run's log" if classified_origins(lake.project, dataset) else error
+            return {"dataset": dataset.ref, "status": "failed", "error": str(told)}
         rows = sum(part.rows for part in export.parts)
         context.output("out", f"{dataset.ref}: {counted(rows, 'row')} in {counted(len(export.parts), 'file')}")
         return {

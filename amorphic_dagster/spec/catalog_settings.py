@@ -4,12 +4,12 @@ from typing import Annotated, ClassVar, Literal
 
 from amorphic_dagster.spec.model import Model, choice, matching
 
-Catalog = Literal["none", "glue"]
+Catalog = Literal["auto", "none", "glue"]
 
 
 class CatalogSettings(Model):
     TEMPLATED: ClassVar[tuple[str, ...]] = ()
 
-    catalog: Annotated[Catalog, choice(Catalog)] = "none"
+    catalog: Annotated[Catalog, choice(Catalog)] = "auto"
     # Goes before each domain's name, so that several lakes can share an account.
     catalog_prefix: Annotated[str, matching(r"[a-z0-9_]{0,100}", "use lower-case letters, digits and _")] = ""

@@ -12,6 +12,8 @@ from amorphic_dagster.spec.problems import Finding
 from amorphic_dagster.spec.warehouse_settings import Kind
 
 LABELS = {"duckdb": "DuckDB", "postgresql": "PostgreSQL", "mysql": "MySQL", "redshift": "Redshift"}
+# Each server's driver, and the extra that brings it.
+DRIVERS = {"postgresql": ("psycopg", "postgres"), "redshift": ("psycopg", "postgres"), "mysql": ("pymysql", "mysql")}
 REDSHIFT_TEXT_BYTES = 65535
 MYSQL_POSITIONS = "_amorphic_positions"
 

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from amorphic_dagster.errors import TransientError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger.leases import Lease
 from amorphic_dagster.spec.dataset import Dataset
+
+
+class Unreachable(TransientError):
+    """The destination could not be connected to, so the message can quote no row."""
 
 
 @dataclass(frozen=True)
@@ -24,3 +29,8 @@ class Publisher:
     is_owed: Callable[[sa.Connection, Dataset], bool] = lambda connection, dataset: False
     # Where it is for this process, without secrets, if a Dagster resource or the environment can say otherwise.
     address: Callable[[Lake], str] = lambda lake: ""
+
+
+def note_key(dataset: str, destination: str) -> str:
+    """Of the ledger's note on how far a dataset has got. Without the note, it is behind."""
+    return f"publish {dataset} to {destination}"

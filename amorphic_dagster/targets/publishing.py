@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass, replace
 
 import sqlalchemy as sa
 
-from amorphic_dagster.errors import AmorphicError, TransientError
+from amorphic_dagster.errors import AmorphicError, SetupError, TransientError
+from amorphic_dagster.lake.catalog.lineage import classified_origins
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import leases, schema
 from amorphic_dagster.lake.ledger.commits import ADDED, REBUILT, RETIREMENTS, position
@@ -20,7 +21,8 @@ from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.targets import open_tables, warehouse
-from amorphic_dagster.targets.publisher import Publisher
+from amorphic_dagster.targets.publisher import Publisher, Unreachable, note_key
+from amorphic_dagster.targets.warehouse import noted
 
 FIRST_RETRY_SECONDS = 5
 LONGEST_RETRY_SECONDS = 900
@@ -69,7 +71,7 @@ def is_due(connection: sa.Connection, lake: Lake, dataset: Dataset) -> bool:
     return any(
         (publisher.destination in behind or note.address != publisher.address(lake))
         and note.retry_at <= time.time()
-        and not leases.is_held(connection, _key(dataset, publisher))
+        and not leases.is_held(connection, note_key(dataset.key, publisher.destination))
         for publisher in publishers(lake.project, dataset)
         for note in [_note(connection, dataset, publisher)]
     )
@@ -88,9 +90,11 @@ def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Da
     The destinations of the datasets in `also` are visited even if they seem to be up to date.
     """
     seqs, revisited = lake.take_commits(), {dataset.key for dataset in also}
-    deleted = open_tables.withdraw_ended(lake, warn) if seqs else set()
-    if not (seqs or revisited) or not (published := published_datasets(lake.project)):
+    if not (seqs or revisited):
         return
+    if not (published := published_datasets(lake.project)) and not _has_left_tables(lake):
+        return
+    deleted = open_tables.withdraw_ended(lake, warn) if seqs else set()
     changed = set(revisited)
     with lake.ledger.read() as connection:
         changed |= open_tables.awaiting_removals(connection)
@@ -98,6 +102,7 @@ def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Da
             changed.update(
                 connection.scalars(sa.select(schema.changes.c.dataset).where(schema.changes.c.seq.in_(chunk)))
             )
+    drop_ended(lake, changed, warn)
     if not (chosen := [dataset for dataset in published if dataset.key in changed - deleted]):
         return
     troubles = [trouble for dataset in chosen for trouble in catch_up(lake, [dataset], verify=dataset.key in revisited)]
@@ -109,21 +114,47 @@ def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Da
         catch_up(lake, waiting)
 
 
-def catch_up(lake: Lake, datasets: Iterable[Dataset], verify: bool = False) -> list[str]:
+def _has_left_tables(lake: Lake) -> bool:
+    """From earlier definitions. This one query is all that a project pays if it has never published."""
+    with lake.ledger.read() as connection:
+        return bool(connection.scalar(sa.select(sa.or_(open_tables.any_held(), noted.any_table()))))
+
+
+def drop_ended(lake: Lake, keys: Iterable[str], warn: Callable[[str], object]) -> bool:
+    """Drops the tables of those datasets that no longer belong in the warehouse, which deletes would not reach.
+
+    Returns whether all have gone. A definition that is merely absent may be newer than this process, and keeps its own.
+    """
+    is_done = True
+    for key in sorted(noted.left_over(lake) & set(keys) & lake.project.datasets.keys()):
+        from amorphic_dagster.targets.warehouse.dropping import drop_tables
+
+        try:
+            drop_tables(lake, [key], force=False)
+        except (AmorphicError, OSError) as error:
+            warn(
+                f"{key} no longer belongs in the warehouse, but its table is still there, with any rows deleted since: "
+                f"{error}\n`amorphic unpublish {key}` drops it."
+            )
+            is_done = False
+    return is_done
+
+
+def catch_up(lake: Lake, datasets: Iterable[Dataset], verify: bool = False, in_full: bool = False) -> list[str]:
     """Returns what went wrong. `verify` also visits the destinations that the ledger believes to be up to date."""
     troubles = []
     for dataset in datasets:
         with lake.ledger.read() as connection:
             behind = {publisher.destination for publisher, _ in lags(connection, lake.project, dataset)}
         for publisher in publishers(lake.project, dataset):
-            if (verify or publisher.destination in behind) and (error := publish(lake, dataset, publisher)):
+            if (verify or publisher.destination in behind) and (error := publish(lake, dataset, publisher, in_full)):
                 troubles.append(f"{dataset.ref} is not up to date in {publisher.destination}: {error}")
     return troubles
 
 
-def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
-    """Returns the error, if there was one."""
-    key = _key(dataset, publisher)
+def publish(lake: Lake, dataset: Dataset, publisher: Publisher, in_full: bool = False) -> str:
+    """Returns the error, if there was one. Only `in_full` can it quote a classified dataset's values."""
+    key, reason = note_key(dataset.key, publisher.destination), ""
     with leases.hold(lake.ledger, key) as lease:
         with lake.ledger.read() as connection:
             before, seq = _note(connection, dataset, publisher), last_change(connection, dataset)
@@ -132,28 +163,22 @@ def publish(lake: Lake, dataset: Dataset, publisher: Publisher) -> str:
             note = Note(seq, fingerprint(publisher.settings), publisher.address(lake))
         except Exception as error:  # of any kind: the commit stands, and its command or node must still end well
             is_expected = isinstance(error, AmorphicError | OSError)
+            reason = str(error) if is_expected else f"unexpected {type(error).__name__}: {error}"
+            # A server's own words, or a trigger's, can give a value in any form, so no pattern would find them all.
+            may_be_told = isinstance(error, SetupError | Unreachable) or not classified_origins(lake.project, dataset)
+            hidden = f"the data is classified, so only `amorphic publish {dataset.ref}` says why"
             wait = min(FIRST_RETRY_SECONDS * 2 ** min(before.failures, 20), LONGEST_RETRY_SECONDS)
             note = replace(
                 before,
-                error=str(error) if is_expected else f"unexpected {type(error).__name__}: {error}",
+                error=reason if may_be_told else hidden,
                 is_transient=isinstance(error, TransientError),
                 failures=before.failures + 1,
                 retry_at=time.time() + wait,
             )
         with lake.ledger.write() as connection:
             upsert(connection, schema.positions, [{"key": key, "value": json.dumps(asdict(note))}])
-    return note.error
-
-
-def forget(lake: Lake, dataset: Dataset, publisher: Publisher) -> None:
-    """Puts a dataset behind, as when its table was dropped."""
-    with lake.ledger.write() as connection:
-        connection.execute(schema.positions.delete().filter_by(key=_key(dataset, publisher)))
-
-
-def _key(dataset: Dataset, publisher: Publisher) -> str:
-    return f"publish {dataset.key} to {publisher.destination}"
+    return reason if in_full else note.error
 
 
 def _note(connection: sa.Connection, dataset: Dataset, publisher: Publisher) -> Note:
-    return Note(**json.loads(position(connection, _key(dataset, publisher)) or "{}"))
+    return Note(**json.loads(position(connection, note_key(dataset.key, publisher.destination)) or "{}"))

@@ -195,14 +195,6 @@ def test_a_project_that_has_moved_catches_up(laptop, tmp_path):
     laptop.agrees(1)
 
 
-def test_glue_is_called_only_when_the_settings_ask(laptop, bucket):
-    laptop.project.settings(storage=f"s3://{bucket.name}")
-    laptop.define(COLUMNS)
-    laptop.upload("a.csv", "id,note\n1,x\n")
-    laptop.agrees(1)
-    assert "sales" not in [database["Name"] for database in boto3.client("glue").get_databases()["DatabaseList"]]
-
-
 def test_amorphics_options_and_their_faults(laptop):
     project = laptop.project
     options = {"IsIcebergTable": True, "TableProperties": [{"Key": "team", "Value": "sales"}]}

@@ -151,3 +151,24 @@ def test_killed_loads_leave_whole_files_and_heal(site, kills):
     for name in ("added", "reloaded"):
         query = f"select file, count(*) from {site.domain}.{name} group by 1 order by 1"
         assert site.sql(query) == project.rows(query)
+
+
+@only("postgres")
+def test_only_publish_tells_why_classified_rows_were_refused(site, instance, monkeypatch):
+    monkeypatch.setattr(publishing, "FIRST_RETRY_SECONDS", 0)
+    project = site.project
+    site.define({"name": "varchar"}, classifications=["PII"])
+    project("publish")
+    site.sql(
+        "create function veto() returns trigger language plpgsql as "
+        "$$ begin raise exception using message = 'not ' || new.name; end $$"
+    )
+    site.sql(f"create trigger veto before insert on {site.table} for each row execute function veto()")
+    seen = project.upload(site.table, "a.csv", "name\nZq7Xw9Kp\n").text + project("warehouse").text
+    (failed,) = Daemon(project, instance).runs(SENSOR)
+    seen += repr(instance.all_logs(failed.run_id)) + repr(site.sync(code=1))
+    assert "not Zq7Xw9Kp" in project("publish", code=1).err
+    assert f"only `amorphic publish {site.table}` says why" in seen
+    assert "Zq7Xw9Kp" not in seen + repr(project.ledger("select * from positions"))
+    project.settings(warehouse=site.sql.url.replace(PASSWORD, "wrong"))
+    assert "authentication failed" in project.upload(site.table, "b.csv", "name\nb\n").err

@@ -100,3 +100,29 @@ def test_a_file_that_is_no_database_is_left_alone(site):
     site.project.write("lake/warehouse.duckdb", "notes")
     assert "not a valid DuckDB" in site.project("publish", code=1).err
     assert site.sql.path.read_text() == "notes"
+
+
+def test_what_a_connection_writes_after_a_load_is_saved_without_our_rows(site):
+    site.define({"name": "varchar"})
+    site.upload("a.csv", "name\nZq7Xw9Kp\n")
+    with client(site.sql.path, read_only=False) as ask:
+        ask(f"create view mine as from {site.table}")
+        site.upload("b.csv", "name\nb\n")
+        site.project("delete", site.table, "a.csv", "--permanent", "--yes")
+        assert ask("create table late as select 7") == "[(1,)]"
+    site.upload("c.csv", "name\nc\n")
+    (saved,) = site.sql.path.parent.glob("warehouse.late-*.duckdb")
+    assert str(saved) in site.project("warehouse").err
+    assert (type(site.sql)(saved)("from late"), site.sql("from mine order by 1")) == ([(7,)], [("b",), ("c",)])
+    assert not [p for p in site.sql.path.parent.rglob("*") if p.is_file() and b"Zq7Xw9Kp" in p.read_bytes()]
+
+
+def test_a_connection_that_writes_nothing_leaves_nothing(site):
+    site.define({"id": "integer"})
+    site.upload("a.csv", "id\n1\n")
+    site.sql("create table mine as select 7")
+    with client(site.sql.path, read_only=False) as ask:
+        ask("from mine")
+        site.upload("b.csv", "id\n2\n")
+    site.project("publish")
+    assert len(list(site.sql.path.parent.rglob("warehouse*.duckdb"))) == 2  # the link and its copy

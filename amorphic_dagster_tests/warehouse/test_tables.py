@@ -203,3 +203,36 @@ def test_rows_are_written_in_the_order_of_the_sort_keys(site):
     site.define(COLUMNS, SortType="Compound", SortKeys=["name"], DistType="Even")
     site.project("publish")
     assert site.sql(f"select id from {site.table}") == [(3,), (2,), (1,)]
+
+
+@only("duckdb", "postgres")
+def test_a_table_goes_when_its_target_has_changed_and_returns_with_it(site):
+    listing = f"select 1 from information_schema.tables where table_schema = '{site.domain}' and table_name = 't'"
+    site.define(COLUMNS)
+    site.upload("a.csv", "id,name\n1,secret\n")
+    site.upload("b.csv", "id,name\n2,b\n")
+    site.sync()
+    (site.project.root / "workflows/export.yaml").unlink()
+    site.define(COLUMNS, target="s3athena")
+    assert site.project("warehouse", "--json").json["tables"][0]["state"].startswith("left over")
+    site.project("delete", site.table, "a.csv", "--permanent", "--yes")
+    assert (site.sql(listing), site.project.objects("exports")) == ([], [])
+    for _ in range(2):
+        site.define(COLUMNS)
+        assert site.project("warehouse", "--json").json["tables"][0]["state"].startswith("behind")
+        site.project("publish")
+        assert site.rows() == [(2, "b")]
+        site.define(COLUMNS, target="s3athena")
+        site.project("publish")
+        assert site.sql(listing) == []
+
+
+@only("postgres")
+def test_a_view_keeps_a_table_whose_target_has_changed_and_each_commit_says_so(site):
+    site.define(COLUMNS)
+    site.upload("a.csv", "id,name\n1,a\n")
+    site.sql(f"create view v as select * from {site.table}")
+    site.define(COLUMNS, target="s3athena")
+    assert "rows deleted since" in site.project("delete", site.table, "a.csv", "--permanent", "--yes").err
+    site.project("publish", code=1)
+    assert site.sql("select * from v") == [(1, "a")]

@@ -7,10 +7,12 @@ import sqlalchemy as sa
 from amorphic_dagster.errors import AmorphicError
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import leases
+from amorphic_dagster.lake.ledger.schema import source_items
 from amorphic_dagster.lake.upkeep import open_table_holds as holds
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.project import Project
 from amorphic_dagster.targets.open_tables.form import form_of
+from amorphic_dagster.targets.open_tables.unregistered import is_unregistered
 from amorphic_dagster.targets.publisher import Publisher
 
 DESTINATION = "its open table"
@@ -29,16 +31,22 @@ def publishers(project: Project, dataset: Dataset) -> list[Publisher]:
     def is_intact(lake: Lake, dataset: Dataset) -> bool:
         from amorphic_dagster.targets.open_tables import catching_up
 
-        return catching_up.is_intact(lake, dataset, form)
+        return catching_up.is_intact(lake, dataset)
 
     # Iceberg's paths are absolute, so a project that has moved is behind.
     storage = dataset.storage or project.settings.storage or "lake"
     place = storage if "://" in storage else project.root / storage
-    return [Publisher(DESTINATION, publish, (form, place), is_intact, _is_owed)]
+    return [Publisher(DESTINATION, publish, (form, place, project.settings.catalog), is_intact, _is_owed)]
 
 
 def _is_owed(connection: sa.Connection, dataset: Dataset) -> bool:
-    return holds.has(connection, holds.HANDED_OVER, dataset.key) or not holds.has(connection, holds.PLACES, dataset.key)
+    is_settled = holds.has(connection, holds.PLACES, dataset.key) or is_unregistered(connection, dataset)
+    return holds.has(connection, holds.HANDED_OVER, dataset.key) or not is_settled
+
+
+def any_held() -> sa.Exists:
+    kinds = (holds.PLACES, holds.HANDED_OVER, holds.DELETED)
+    return sa.exists().where(source_items.c.source.in_(kinds))
 
 
 def awaiting_removals(connection: sa.Connection) -> set[str]:

@@ -1,7 +1,7 @@
 """Brings an open table up with the ledger, or takes it away. Each step can be repeated after a kill."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from amorphic_dagster.errors import SetupError
 from amorphic_dagster.lake.lake import Lake
@@ -14,8 +14,13 @@ from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.targets.open_tables import iceberg_states
 from amorphic_dagster.targets.open_tables.data_files import data_files, read_contents
 from amorphic_dagster.targets.open_tables.folder import FILE_LIST, Folder, folder_of, remove
-from amorphic_dagster.targets.open_tables.form import Form, GlueName
-from amorphic_dagster.targets.open_tables.glue import GlueTable, close_to_iam
+from amorphic_dagster.targets.open_tables.form import Form, GlueName, form_of, is_glue_out_of_bounds, is_glue_tentative
+from amorphic_dagster.targets.open_tables.glue import GlueRefusal, GlueTable, close_to_iam, endpoint_serves_glue
+from amorphic_dagster.targets.open_tables.unregistered import form_in_effect, note_unregistered
+
+
+class _NameTaken(GlueRefusal):
+    pass
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,29 @@ class Place:
 
 
 def publish(lake: Lake, dataset: Dataset, form: Form, lease: Lease) -> None:
+    is_registered = any(place.glue for place in _places(lake, dataset.key))
+    lacks_glue = bool(form.glue) and not is_registered and _lacks_glue(lake, dataset)
+    note_unregistered(lake, dataset, lacks_glue)
+    try:
+        _take_form(lake, dataset, form_of(lake.project, dataset, with_glue=not lacks_glue), lease)
+    except GlueRefusal as refusal:
+        # If no entry points at its files, neither its Iceberg table nor a deletion need wait for Glue.
+        if not is_registered or isinstance(refusal, _NameTaken):
+            _take_form(lake, dataset, replace(form, glue=None) if dataset.iceberg else None, lease)
+        raise
+
+
+def _lacks_glue(lake: Lake, dataset: Dataset) -> bool:
+    """Only when nobody has asked for Glue by name is that no error."""
+    if lake.project.settings.catalog == "auto" and not folder_of(lake, dataset).location.startswith(S3):
+        return True
+    return is_glue_tentative(lake.project) and not endpoint_serves_glue()
+
+
+def _take_form(lake: Lake, dataset: Dataset, form: Form | None, lease: Lease) -> None:
+    if form is None:
+        withdraw(lake, dataset.key)
+        return
     folder = folder_of(lake, dataset)
     if form.glue and not folder.location.startswith(S3):
         raise SetupError("the lake resource has moved storage off S3, where Glue cannot point; set `catalog: none`")
@@ -42,10 +70,9 @@ def publish(lake: Lake, dataset: Dataset, form: Form, lease: Lease) -> None:
     last = iceberg_states.last_state(folder)
     foreign_state = last is not None and last.owner != lake.id
     if glue and glue.entry and not glue.is_ours:
-        withdraw(lake, dataset.key)
-        raise SetupError(
+        raise _NameTaken(
             f"Glue has a table {form.glue} that this lake did not create, and it was left as it is; "
-            "drop it, rename the dataset, or set `catalog_prefix`"
+            "drop it, rename the dataset, or set `catalog_prefix` or `catalog: none`"
         )
     if form.is_iceberg and foreign_state:
         withdraw(lake, dataset.key)
@@ -96,19 +123,29 @@ def withdraw(lake: Lake, dataset: str) -> None:
         holds.release(connection, holds.DELETED, [dataset])
 
 
-def is_intact(lake: Lake, dataset: Dataset, form: Form) -> bool:
+def is_intact(lake: Lake, dataset: Dataset) -> bool:
+    if (form := form_in_effect(lake, dataset)) is None:
+        return True
     if form.glue and not GlueTable(form.glue, lake.id).is_ours:
         return False
     hint = f"{folder_of(lake, dataset).location}/{iceberg_states.HINT}"
     return not form.is_iceberg or lake.storage.size(hint) is not None
 
 
-def _leave_other_places(lake: Lake, dataset: str, current: Place | None) -> None:
+def _places(lake: Lake, dataset: str) -> list[Place]:
     with lake.ledger.read() as connection:
-        places = [Place.parse(text) for text in holds.held(connection, holds.PLACES).get(dataset, [])]
-    for place in places:
+        return [Place.parse(text) for text in holds.held(connection, holds.PLACES).get(dataset, [])]
+
+
+def _leave_other_places(lake: Lake, dataset: str, current: Place | None) -> None:
+    for place in _places(lake, dataset):
         if place == current:
             continue
+        if place.glue and is_glue_out_of_bounds(lake.project):
+            raise SetupError(
+                f"{place.glue} is in Glue, and this process has an endpoint for S3 alone; set AWS_ENDPOINT_URL_GLUE, "
+                "or `catalog: glue` to keep the table on AWS, or `catalog: none` to drop it there"
+            )
         try:
             if place.glue and not _is_same_table(lake, place.glue, current):
                 GlueTable(place.glue, lake.id).drop()

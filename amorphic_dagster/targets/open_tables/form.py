@@ -6,6 +6,7 @@ from amorphic_dagster.lake.storage import S3
 from amorphic_dagster.spec.dataset import Column, Dataset
 from amorphic_dagster.spec.dataset_open_table import OPEN_TARGETS
 from amorphic_dagster.spec.project import Project
+from amorphic_dagster.targets.open_tables.endpoints import glue_beside_storage
 
 OWNER = "amorphic.ledger"  # the property that marks a table as this lake's
 
@@ -38,11 +39,21 @@ class Form:
     properties: dict[str, str]
 
 
-def form_of(project: Project, dataset: Dataset) -> Form | None:
+def is_glue_tentative(project: Project) -> bool:
+    return project.settings.catalog == "auto" and glue_beside_storage() == "maybe"
+
+
+def is_glue_out_of_bounds(project: Project) -> bool:
+    """Whether a call to Glue would go to AWS, which nothing in the settings asks for."""
+    return project.settings.catalog == "auto" and glue_beside_storage() == "no"
+
+
+def form_of(project: Project, dataset: Dataset, with_glue: bool = True) -> Form | None:
     if not dataset.columns or dataset.target not in OPEN_TARGETS:
         return None
     settings, glue = project.settings, None
-    if settings.catalog == "glue" and (dataset.storage or settings.storage or "").startswith(S3):
+    with_glue = with_glue and settings.catalog != "none" and not is_glue_out_of_bounds(project)
+    if with_glue and (dataset.storage or settings.storage or "").startswith(S3):
         glue = GlueName(
             settings.services.region, settings.catalog_prefix + dataset.domain.lower(), dataset.name.lower()
         )

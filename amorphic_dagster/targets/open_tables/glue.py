@@ -1,10 +1,13 @@
 """A dataset's entry in the Glue catalog. One call switches its columns and its files together."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
-from amorphic_dagster.services.aws import aws_errors, client
+from amorphic_dagster.errors import SetupError
+from amorphic_dagster.services.aws import aws_errors, client, error_code
 from amorphic_dagster.spec.column_types import parse_type
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.targets.open_tables.form import OWNER, Form, GlueName
@@ -23,15 +26,52 @@ _LISTED_PARQUET = {
     "OutputFormat": "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
     "SerdeInfo": {"SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"},
 }
+_ADVICE = (
+    "Glue needs a Region (`services.region`) and the permissions glue:GetDatabase, CreateDatabase, GetTable, "
+    "CreateTable, UpdateTable and DeleteTable. To do without it, set `catalog: none` in amorphic.yaml"
+)
+
+
+class GlueRefusal(SetupError):
+    pass
+
+
+@contextmanager
+def _glue_errors() -> Iterator[None]:
+    try:
+        with aws_errors("glue"):
+            yield
+    except SetupError as error:
+        raise GlueRefusal(f"{str(error).rstrip('.')}. {_ADVICE}") from None
+
+
+def endpoint_serves_glue() -> bool:
+    return _serves_glue(os.environ["AWS_ENDPOINT_URL"])
+
+
+@lru_cache
+def _serves_glue(endpoint: str) -> bool:
+    """An object store answers in XML, in which boto finds none of Glue's results or exceptions."""
+    with _glue_errors():
+        glue = client("glue", "us-east-1")
+        if glue.meta.endpoint_url != endpoint:  # a profile has told boto to go to AWS
+            return False
+        try:
+            return "Database" in glue.get_database(Name="default")
+        except glue.exceptions.ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] in (429, 500, 502, 503, 504):
+                raise  # it may be down, which tells nothing
+            return (error_code(error) or "").endswith("Exception")
 
 
 class GlueTable:
     def __init__(self, name: GlueName, lake_id: str) -> None:
         self._name, self._lake_id = name, lake_id
-        self._glue = client("glue", name.region)
+        with _glue_errors():
+            self._glue = client("glue", name.region)
         self.region: str = self._glue.meta.region_name
         self.entry: dict[str, Any] | None = None
-        with aws_errors("glue"), suppress(self._glue.exceptions.EntityNotFoundException):
+        with _glue_errors(), suppress(self._glue.exceptions.EntityNotFoundException):
             self.entry = self._glue.get_table(DatabaseName=name.database, Name=name.table)["Table"]
 
     @property
@@ -49,7 +89,7 @@ class GlueTable:
 
     def drop(self) -> None:
         if self.is_ours:
-            with aws_errors("glue"):
+            with _glue_errors():
                 self._glue.delete_table(DatabaseName=self._name.database, Name=self._name.table)
 
     def _put(self, form: Form, storage: dict[str, Any], parameters: dict[str, str]) -> None:
@@ -61,7 +101,7 @@ class GlueTable:
             "StorageDescriptor": storage,
             "Parameters": parameters | {OWNER: self._lake_id, _ENTRY: mark},
         }
-        with aws_errors("glue"):
+        with _glue_errors():
             if self.entry is None:
                 self._ensure_database()
                 self._glue.create_table(DatabaseName=database, TableInput=table)

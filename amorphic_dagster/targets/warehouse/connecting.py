@@ -18,7 +18,8 @@ from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.tenants import DEFAULT_TENANT, Tenants
 from amorphic_dagster.spec.warehouse_settings import Kind
-from amorphic_dagster.spec.warehouse_types import LABELS
+from amorphic_dagster.spec.warehouse_types import DRIVERS, LABELS
+from amorphic_dagster.targets.publisher import Unreachable
 from amorphic_dagster.targets.warehouse.duckdb_file import DuckDbFile
 from amorphic_dagster.targets.warehouse.postgres import PostgresSession
 from amorphic_dagster.targets.warehouse.redshift import RedshiftSession
@@ -72,16 +73,16 @@ class Warehouse:
             with DuckDbFile(Path(place.database)).open(place, mode, stop or Event()) as file:
                 yield file
             return
-        driver = self._driver()
+        driver, session = self._driver(), None
         try:
             session = self._mysql(driver, place) if self.kind == "mysql" else self._postgres(driver, place)
             with closing(session.connection):
                 yield session
         except driver.Error as error:
-            raise self._explained(driver, error) from None
+            raise self._explained(driver, error, was_connected=session is not None) from None
 
     def _driver(self) -> ModuleType:
-        name, extra = ("pymysql", "mysql") if self.kind == "mysql" else ("psycopg", "postgres")
+        name, extra = DRIVERS[self.kind]
         try:
             return import_module(name)
         except ImportError:
@@ -133,7 +134,7 @@ class Warehouse:
             session.run(f"SET {setting}")
         return session
 
-    def _explained(self, driver: ModuleType, error: Exception) -> AmorphicError:
+    def _explained(self, driver: ModuleType, error: Exception, was_connected: bool) -> AmorphicError:
         """Only the headline of the server's message: its details can quote rows."""
         headline = getattr(getattr(error, "diag", None), "message_primary", None)
         text = " ".join(str(headline or (error.args[-1] if error.args else "") or "the connection broke").split())
@@ -142,7 +143,8 @@ class Warehouse:
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         may_pass = isinstance(error, driver.OperationalError | driver.InterfaceError)
         server = f"{LABELS[self.kind]} at {self.url.host or 'localhost'}:{self.port}"
-        return (TransientError if may_pass else TerminalError)(f"{server}: {text}")
+        kind = TerminalError if not may_pass else TransientError if was_connected else Unreachable
+        return kind(f"{server}: {text}")
 
 
 def warehouse_of(lake: Lake) -> Warehouse:

@@ -1,33 +1,22 @@
-"""Takes a dataset's table out of the warehouse. The ledger notes where each stands, as its definition may be gone."""
+"""Takes a dataset's table out of the warehouse."""
 
 from collections.abc import Iterable
 
 from amorphic_dagster.errors import UsageError, listed
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files, schema
-from amorphic_dagster.lake.ledger.commits import position
-from amorphic_dagster.lake.ledger.database import upsert
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.targets.publisher import note_key
+from amorphic_dagster.targets.warehouse import DESTINATION, noted
 from amorphic_dagster.targets.warehouse.connecting import Warehouse, warehouse_of
 from amorphic_dagster.targets.warehouse.exports import discard_export
+from amorphic_dagster.targets.warehouse.noted import noted_tenant
 from amorphic_dagster.targets.warehouse.session import Place, Session
-
-_DROPPED = ""  # in place of a tenant
-
-
-def noted_tenant(lake: Lake, key: str) -> str | None:
-    with lake.ledger.read() as connection:
-        return position(connection, f"warehouse table {key}")
-
-
-def _note(lake: Lake, key: str, tenant: str) -> None:
-    with lake.ledger.write() as connection:
-        upsert(connection, schema.positions, [{"key": f"warehouse table {key}", "value": tenant}])
 
 
 def stays_dropped(lake: Lake, dataset: Dataset) -> bool:
     """A process that still has the definition of a deleted dataset must not bring its table back."""
-    if noted_tenant(lake, dataset.key) != _DROPPED:
+    if noted_tenant(lake, dataset.key) != noted.DROPPED:
         return False
     with lake.ledger.read() as connection:
         return not files.totals(connection, dataset.key).files
@@ -39,7 +28,7 @@ def note_tenant(warehouse: Warehouse, dataset: Dataset, tenant: str) -> None:
         return
     if earlier and (place := warehouse.place_of(dataset.key, earlier)) != warehouse.place(dataset):
         _drop(warehouse, place, force=False)
-    _note(warehouse.lake, dataset.key, tenant)
+    noted.note(warehouse.lake, dataset.key, tenant)
 
 
 def drop_tables(lake: Lake, keys: Iterable[str], force: bool, for_good: bool = True) -> list[str]:
@@ -53,10 +42,12 @@ def drop_tables(lake: Lake, keys: Iterable[str], force: bool, for_good: bool = T
         with warehouse.connect(place, "read") as session:
             views += _views_lost(session, force) if _is_ours(lake, session) else []
     for key, place in places.items():
+        with lake.ledger.write() as connection:  # should its target return, it is behind
+            connection.execute(schema.positions.delete().filter_by(key=note_key(key, DESTINATION)))
         _drop(warehouse, place, force)
         if for_good:
             discard_export(lake, key)
-            _note(lake, key, _DROPPED)
+            noted.note(lake, key, noted.DROPPED)
     return views
 
 

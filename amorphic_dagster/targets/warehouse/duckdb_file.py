@@ -20,6 +20,14 @@ from filelock import FileLock, Timeout
 from amorphic_dagster.errors import TerminalError, TransientError
 from amorphic_dagster.targets.warehouse.duckdb_session import DuckDbSession
 from amorphic_dagster.targets.warehouse.lake_rows import offline_engine
+from amorphic_dagster.targets.warehouse.late_writes import (
+    forget_copied,
+    literal,
+    log_of,
+    note_copied,
+    release,
+    state_of,
+)
 from amorphic_dagster.targets.warehouse.session import Mode, Place
 
 # A larger file is changed where it is if nobody has it open, so that a small load stays small.
@@ -84,14 +92,18 @@ class DuckDbFile:
                     raise
         copy = self._new_copy()
         if current.exists():
-            _copy_at_rest(current, copy)
+            state = _copy_at_rest(current, copy)
+            if mode == "write" and current.is_relative_to(self._copies.resolve()):
+                note_copied(current, state)
         _use(engine, copy)
         return copy
 
     def _finish(self, session: DuckDbSession, before: Path, copy: Path | None) -> None:
+        if copy is None:  # changed in place, so an earlier note would take this load for another program's
+            forget_copied(before)
         if session.needs_compacting:  # free blocks keep what was in them
             copy = self._new_copy()
-            session.run(f"ATTACH {_literal(copy)} AS {_COMPACT}; COPY FROM DATABASE {_OPEN} TO {_COMPACT}")
+            session.run(f"ATTACH {literal(copy)} AS {_COMPACT}; COPY FROM DATABASE {_OPEN} TO {_COMPACT}")
             session.run(f"CHECKPOINT {_COMPACT}")
         session.run(f"CHECKPOINT {_OPEN}")
         session.connection.close()
@@ -104,7 +116,7 @@ class DuckDbFile:
         (link := copy.with_name("link")).symlink_to(copy.relative_to(self.link.parent))
         link.replace(self.link)
         _sync(self.link.parent)
-        _log_of(self.link).unlink(missing_ok=True)  # of a plain file that stood here
+        log_of(self.link).unlink(missing_ok=True)  # of a plain file that stood here
 
     def _new_copy(self) -> Path:
         (folder := self._copies / uuid.uuid4().hex).mkdir()
@@ -112,38 +124,26 @@ class DuckDbFile:
 
     def _discard_copies(self, but: list[Path]) -> None:
         for folder in self._copies.iterdir():
-            if folder.is_dir() and folder.name not in {path.parent.name for path in but}:
+            is_old = folder.is_dir() and folder.name not in {path.parent.name for path in but}
+            if is_old and release(folder / self.link.name, self.link):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _literal(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
-
-
 def _use(engine: duckdb.DuckDBPyConnection, path: Path, read_only: bool = False) -> None:
-    engine.execute(f"ATTACH {_literal(path)} AS {_OPEN} (TYPE duckdb{', READ_ONLY' if read_only else ''}); USE {_OPEN}")
+    engine.execute(f"ATTACH {literal(path)} AS {_OPEN} (TYPE duckdb{', READ_ONLY' if read_only else ''}); USE {_OPEN}")
 
 
-def _log_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.wal")
-
-
-def _copy_at_rest(source: Path, target: Path) -> None:
+def _copy_at_rest(source: Path, target: Path) -> list[list[int]]:
     """With its log. If neither changed meanwhile, they are what a crash of their writer would have left."""
-
-    def state() -> list[tuple[int, int]]:
-        stats = (path.stat() for path in (source, _log_of(source)) if path.exists())
-        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
-
     for _ in range(COPY_ATTEMPTS):
-        _log_of(target).unlink(missing_ok=True)
+        log_of(target).unlink(missing_ok=True)
         with suppress(FileNotFoundError):
-            before = state()
+            before = state_of(source)
             shutil.copyfile(source, target)
             if len(before) > 1:
-                shutil.copyfile(_log_of(source), _log_of(target))
-            if state() == before:
-                return
+                shutil.copyfile(log_of(source), log_of(target))
+            if state_of(source) == before:
+                return before
     raise TransientError(f"another program keeps writing to {source.name}; have it open the file read-only")
 
 

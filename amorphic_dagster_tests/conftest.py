@@ -40,7 +40,7 @@ def local_project(tmp_path):
 
 @pytest.fixture
 def shared_project(tmp_path, shared_lake):
-    return Workspace(tmp_path / "project", **shared_lake)
+    return Workspace(tmp_path / "project", catalog="none", **shared_lake)
 
 
 @pytest.fixture
@@ -52,6 +52,7 @@ def shared_lake(new_shared_lake):
 def new_shared_lake(postgres_server, moto_url, monkeypatch):
     """Gives the settings of an empty lake that several machines can use."""
     databases = []
+    forget_glue_tables()
 
     def create():
         databases.append(postgres_server.new_english_database())
@@ -104,7 +105,15 @@ def mariadb(mariadb_server):
 
 @pytest.fixture
 def bucket(moto_url, monkeypatch):
+    forget_glue_tables()
     return new_bucket(moto_url, monkeypatch)
+
+
+def forget_glue_tables():
+    """A lake on S3 registers its tables, and would find an earlier test's under the same names."""
+    from moto.glue.models import glue_backends
+
+    glue_backends.reset()
 
 
 def new_bucket(moto_url, monkeypatch):

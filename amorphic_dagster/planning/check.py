@@ -9,6 +9,7 @@ from amorphic_dagster.planning.job_checks import job_problems
 from amorphic_dagster.planning.machine_notes import with_machine_notes
 from amorphic_dagster.planning.node_checks import node_problems
 from amorphic_dagster.planning.source_checks import with_source_checks
+from amorphic_dagster.planning.target_checks import target_problems
 from amorphic_dagster.services.backends import PRICES
 from amorphic_dagster.spec.loader import Inspection, inspect_project
 from amorphic_dagster.spec.problems import DefinitionError
@@ -28,6 +29,7 @@ def check_project(root: Path) -> Inspection:
     project = inspection.project
     found = [problem for job in project.jobs.values() for problem in job_problems(project, job)]
     found += node_problems(project)
+    found += target_problems(project)
     for key in project.settings.prices.keys() - PRICES.keys():
         found.append(project.problem(project.settings, ("prices", key), f"unknown price; {suggest(key, PRICES)}"))
     return with_machine_notes(with_source_checks(replace(inspection, problems=sorted({*inspection.problems, *found}))))

@@ -15,21 +15,20 @@ from amorphic_dagster.targets.grants.plans import Change, Plan, Scope, select_on
 from amorphic_dagster.targets.open_tables.folder import folder_of
 from amorphic_dagster.targets.open_tables.form import GlueName, form_of
 from amorphic_dagster.targets.open_tables.glue import EVERYONE_WITH_IAM_ACCESS, GlueTable
+from amorphic_dagster.targets.open_tables.unregistered import form_in_effect
 
 DESTINATION = "Lake Formation"
 
 
-def _governed(project: Project) -> dict[GlueName, Dataset]:
-    forms = ((form_of(project, dataset), dataset) for dataset in project.datasets.values())
-    return {form.glue: dataset for form, dataset in forms if form and form.glue and form.is_governed}
-
-
 def datasets(project: Project) -> list[Dataset]:
-    return list(_governed(project).values())
+    forms = ((form_of(project, dataset), dataset) for dataset in project.datasets.values())
+    return [dataset for form, dataset in forms if form and form.is_governed]
 
 
 def work_out(lake: Lake, policy: Policy, earlier: Scope, plan: Plan) -> None:
-    governed = _governed(lake.project)
+    # Only publishing finds out that an object store has no Glue beside it.
+    forms = ((form_in_effect(lake, dataset), dataset) for dataset in datasets(lake.project))
+    governed = {form.glue: dataset for form, dataset in forms if form and form.glue}
     _warn_of_ungoverned(policy, list(governed.values()), plan)
     plan.scope = Scope(
         {json.dumps([table.database, table.table]): dataset.key for table, dataset in governed.items()},
@@ -44,7 +43,7 @@ def _warn_of_ungoverned(policy: Policy, governed: list[Dataset], plan: Plan) -> 
     if others := [dataset.ref for dataset in shared if dataset not in governed and not dataset.in_warehouse]:
         plan.warnings.append(
             f"whoever can read the storage can read {listed(others)}; Lake Formation guards only tables with "
-            "`target: lakeformation`, on S3, under `catalog: glue`"
+            "`target: lakeformation`, on S3 and in Glue"
         )
 
 

@@ -39,7 +39,7 @@ class Sweep:
             lambda: deleting.delete(self.lake, self.expired, author, "expired", for_good=True),
             lambda: deleting.empty_trash(self.lake, self.old_trash),
             lambda: orphans.remove_unreferenced(self.lake, self.unreferenced),
-            lambda: [repack(self.lake, dataset) for dataset in self.lake.project.datasets.values() if dataset.columns],
+            self._repack,
             lambda: orphans.remove_old_scratch(self.lake, self.grace_seconds),
             lambda: staged.remove_old_staged(self.lake, self.grace_seconds),
         )
@@ -53,6 +53,11 @@ class Sweep:
         if unreached:
             raise unreached
         return buckets
+
+    def _repack(self) -> None:
+        for dataset in self.lake.project.datasets.values():
+            if dataset.columns:
+                repack(self.lake, dataset)
 
 
 def plan_sweep(lake: Lake, grace_hours: float = GRACE_HOURS) -> Sweep:

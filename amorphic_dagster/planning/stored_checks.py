@@ -10,7 +10,7 @@ from amorphic_dagster.lake.shapes import unapplied_change, was_read_otherwise
 from amorphic_dagster.lake.tables import table_name
 from amorphic_dagster.planning.quality import rule_problems
 from amorphic_dagster.spec.loader import Inspection
-from amorphic_dagster.spec.nodes.forecasts import ForecastNode
+from amorphic_dagster.spec.nodes.forecasts import forecast_behind
 
 
 def with_stored_checks(inspection: Inspection) -> Inspection:
@@ -31,7 +31,7 @@ def with_stored_checks(inspection: Inspection) -> Inspection:
             with lake.ledger.read() as connection:
                 versions = files.one_of_each_shape(connection, dataset.key)
                 change = unapplied_change(connection, dataset, versions)
-            forecasts = [node.resource for _, node in project.writers(dataset) if isinstance(node, ForecastNode)]
+            forecasts = [name for version in versions if (name := forecast_behind(version.producer))]
             if change and forecasts:
                 advice = f"{dataset.ref} has its earlier columns until `amorphic run {forecasts[0]}` replaces it"
                 notes.append(project.problem(dataset, ("name",), advice))

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -42,7 +43,7 @@ def disk_full(*_, **__):
 
 
 def ledger_full(*_, **__):
-    raise sa.exc.OperationalError("", (), Exception("database or disk is full"))
+    raise sa.exc.OperationalError("", (), sqlite3.OperationalError("database or disk is full"))
 
 
 @pytest.mark.parametrize("update", ["append", "reload"])

@@ -65,7 +65,7 @@ def test_any_other_long_key_is_not_taken_for_an_outage(ledger):
 
 
 @pytest.mark.parametrize("arrives", [True, False])
-def test_a_commit_whose_answer_is_lost_is_told_as_it_ended(shared_project, monkeypatch, arrives):
+def test_a_commit_whose_answer_is_lost_counts_once(shared_project, monkeypatch, arrives):
     project, commit = shared_project, psycopg.Connection.commit
     project.dataset("d.t", TABLE)
     project.upload("d.t", "a.csv", "id\n1\n")
@@ -79,9 +79,9 @@ def test_a_commit_whose_answer_is_lost_is_told_as_it_ended(shared_project, monke
         return connection.execute("select pg_terminate_backend(pg_backend_pid())")
 
     monkeypatch.setattr(psycopg.Connection, "commit", lose_connection)
-    project.upload("d.t", "b.csv", "id\n2\n", code=0 if arrives else 1)
+    assert "loaded" in project.upload("d.t", "b.csv", "id\n2\n").out
     assert psycopg.Connection.commit is commit
-    assert project.column("from d.t order by id") == ([1, 2] if arrives else [1])
+    assert project.column("from d.t order by id") == [1, 2]
 
 
 def test_a_restart_is_sat_out(ledger, postgres_server):

@@ -1,5 +1,6 @@
 """Outputs are committed in batches, which must lose nothing and double nothing."""
 
+import shutil
 import subprocess
 import threading
 
@@ -43,6 +44,7 @@ def test_a_kill_repays_only_the_calls_under_way(project, translator):
 
 
 def test_a_commit_that_the_server_breaks_off_is_made_again_and_counts_once(project, translator, postgres, monkeypatch):
+    shutil.rmtree(project.root / "lake")
     project.settings(services={"translate": "aws"}, ledger=postgres.url)
     project("upload", "d.notes", project.root / "incoming/notes")
     finish, broken = Progress.finish, []

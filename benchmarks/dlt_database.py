@@ -1,4 +1,4 @@
-"""Loads the table `orders` into Parquet with one of dlt's backends."""
+"""Loads a table into Parquet with one of dlt's backends: URL BACKEND TABLE"""
 
 import os
 import sys
@@ -17,6 +17,6 @@ if __name__ == "__main__":
 
     url, (backend, options) = sys.argv[1], BACKENDS[sys.argv[2]]
     options = options | ({"conn": url} if backend == "connectorx" else {})
-    table = sql_table(url, "orders", backend=backend, backend_kwargs=options, chunk_size=100_000)
+    table = sql_table(url, sys.argv[3], backend=backend, backend_kwargs=options, chunk_size=100_000)
     destination = dlt.destinations.filesystem(Path("out").resolve().as_uri())
     dlt.pipeline("orders", pipelines_dir="state", destination=destination).run(table, loader_file_format="parquet")

@@ -35,7 +35,7 @@ _FILES = {
 
 
 def fill(root: Path, files: int) -> None:
-    """Each file has a commit of its own, and every consumer and the warehouse's note has caught up with all."""
+    """Each file has a commit of its own, and consumers, compaction and the warehouse have caught up with all."""
     write_files(root, _FILES)
     subprocess.run([*AMORPHIC, "upload", SOURCE, "first.csv"], cwd=root, check=True, capture_output=True)
     numbers = f"with recursive n(i) as (select 2 union all select i + 1 from n where i < {files})"
@@ -47,6 +47,7 @@ def fill(root: Path, files: int) -> None:
             f"{numbers} insert into commits select i, at, run_id, node, user from n, (select * from commits limit 1)",
             f"{numbers} insert into changes select i, {own['id']}, 'added', '{SOURCE}' from n",
             f"update head set seq = {files}, arrivals = {files}",
+            f"insert into positions values ('packed until of {SOURCE}', '{files}')",
         ):
             connection.exec_driver_sql(statement)
         for producer, (_, node) in lake.project.producers.items():

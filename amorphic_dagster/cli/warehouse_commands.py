@@ -54,12 +54,13 @@ def unpublish(
     project: ProjectOption = None,
 ) -> None:
     """Drop a dataset's table from the warehouse, as after removing its definition. The lake keeps its files."""
-    from amorphic_dagster.targets.warehouse import dropping, noted
+    from amorphic_dagster.targets import warehouse_notes
+    from amorphic_dagster.targets.warehouse import dropping
 
     with open_lake(context, project) as lake:
         defined = lake.project.find_dataset(dataset)
         key = defined.key if defined else dataset.lower()
-        if not noted.noted_tenant(lake, key):
+        if not warehouse_notes.noted_tenant(lake, key):
             raise UsageError(f"{lake.project.dataset(dataset).ref} has no table in the warehouse")
         confirm(f"Drop {key} from the warehouse, with its grants?", yes)
         returning = bool(defined and defined.in_warehouse)
@@ -73,8 +74,8 @@ def unpublish(
 @commands.command()
 def warehouse(context: typer.Context, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Print how to connect to the warehouse, without the password, and which tables it has."""
-    from amorphic_dagster.targets import publishing
-    from amorphic_dagster.targets.warehouse import DESTINATION, noted
+    from amorphic_dagster.targets import publishing, warehouse_notes
+    from amorphic_dagster.targets.warehouse import DESTINATION
     from amorphic_dagster.targets.warehouse.connecting import warehouse_of
     from amorphic_dagster.targets.warehouse.late_writes import saved_files
 
@@ -86,8 +87,8 @@ def warehouse(context: typer.Context, as_json: JsonOption = False, project: Proj
             note = next((note for publisher, note in lags if publisher.destination == DESTINATION), None)
             state = "current" if note is None else f"behind: {note.error or 'run `amorphic publish`'}"
             tables.append({"table": str(place), "database": place.database, "state": state})
-        for key in sorted(noted.left_over(lake)):
-            database = found.place_of(key, str(noted.noted_tenant(lake, key))).database
+        for key in sorted(warehouse_notes.left_over(lake)):
+            database = found.place_of(key, str(warehouse_notes.noted_tenant(lake, key))).database
             tables.append({"table": key, "database": database, "state": f"left over: run `amorphic unpublish {key}`"})
         details: dict[str, Any] = found.details()
         databases = {Path(table["database"]) for table in tables if found.kind == "duckdb"}

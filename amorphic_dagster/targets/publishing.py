@@ -20,9 +20,8 @@ from amorphic_dagster.lake.ledger.database import in_chunks, upsert
 from amorphic_dagster.spec.dataset import Dataset
 from amorphic_dagster.spec.model import fingerprint
 from amorphic_dagster.spec.project import Project
-from amorphic_dagster.targets import open_tables, warehouse
+from amorphic_dagster.targets import open_tables, warehouse, warehouse_notes
 from amorphic_dagster.targets.publisher import Publisher, Unreachable, note_key
-from amorphic_dagster.targets.warehouse import noted
 
 FIRST_RETRY_SECONDS = 5
 LONGEST_RETRY_SECONDS = 900
@@ -117,7 +116,7 @@ def publish_commits(lake: Lake, warn: Callable[[str], object], also: Iterable[Da
 def _has_left_tables(lake: Lake) -> bool:
     """From earlier definitions. This one query is all that a project pays if it has never published."""
     with lake.ledger.read() as connection:
-        return bool(connection.scalar(sa.select(sa.or_(open_tables.any_held(), noted.any_table()))))
+        return bool(connection.scalar(sa.select(sa.or_(open_tables.any_held(), warehouse_notes.any_table()))))
 
 
 def drop_ended(lake: Lake, keys: Iterable[str], warn: Callable[[str], object]) -> bool:
@@ -126,7 +125,7 @@ def drop_ended(lake: Lake, keys: Iterable[str], warn: Callable[[str], object]) -
     Returns whether all have gone. A definition that is merely absent may be newer than this process, and keeps its own.
     """
     is_done = True
-    for key in sorted(noted.left_over(lake) & set(keys) & lake.project.datasets.keys()):
+    for key in sorted(warehouse_notes.left_over(lake) & set(keys) & lake.project.datasets.keys()):
         from amorphic_dagster.targets.warehouse.dropping import drop_tables
 
         try:

@@ -209,7 +209,7 @@ def test_rows_are_written_in_the_order_of_the_sort_keys(site):
 def test_a_table_goes_when_its_target_has_changed_and_returns_with_it(site):
     listing = f"select 1 from information_schema.tables where table_schema = '{site.domain}' and table_name = 't'"
     site.define(COLUMNS)
-    site.upload("a.csv", "id,name\n1,secret\n")
+    site.upload("a.csv", "id,name\n1,gone\n")
     site.upload("b.csv", "id,name\n2,b\n")
     site.sync()
     (site.project.root / "workflows/export.yaml").unlink()

@@ -14,8 +14,8 @@ from amorphic_dagster.spec.project import Project
 from amorphic_dagster.targets.grants.plans import Change, Plan, Scope, granted_columns, select_on
 from amorphic_dagster.targets.grants.sql_privileges import Account, Held, privileges_of
 from amorphic_dagster.targets.warehouse.connecting import Warehouse, warehouse_of
-from amorphic_dagster.targets.warehouse.noted import noted_tenant
 from amorphic_dagster.targets.warehouse.session import Place, quoted
+from amorphic_dagster.targets.warehouse_notes import noted_tenant
 
 DESTINATION = "warehouse"
 Columns = tuple[str, ...] | None

@@ -6,17 +6,18 @@ from amorphic_dagster.errors import UsageError, listed
 from amorphic_dagster.lake.lake import Lake
 from amorphic_dagster.lake.ledger import files, schema
 from amorphic_dagster.spec.dataset import Dataset
+from amorphic_dagster.targets import warehouse_notes
 from amorphic_dagster.targets.publisher import note_key
-from amorphic_dagster.targets.warehouse import DESTINATION, noted
+from amorphic_dagster.targets.warehouse import DESTINATION
 from amorphic_dagster.targets.warehouse.connecting import Warehouse, warehouse_of
 from amorphic_dagster.targets.warehouse.exports import discard_export
-from amorphic_dagster.targets.warehouse.noted import noted_tenant
 from amorphic_dagster.targets.warehouse.session import Place, Session
+from amorphic_dagster.targets.warehouse_notes import noted_tenant
 
 
 def stays_dropped(lake: Lake, dataset: Dataset) -> bool:
     """A process that still has the definition of a deleted dataset must not bring its table back."""
-    if noted_tenant(lake, dataset.key) != noted.DROPPED:
+    if noted_tenant(lake, dataset.key) != warehouse_notes.DROPPED:
         return False
     with lake.ledger.read() as connection:
         return not files.totals(connection, dataset.key).files
@@ -28,7 +29,7 @@ def note_tenant(warehouse: Warehouse, dataset: Dataset, tenant: str) -> None:
         return
     if earlier and (place := warehouse.place_of(dataset.key, earlier)) != warehouse.place(dataset):
         _drop(warehouse, place, force=False)
-    noted.note(warehouse.lake, dataset.key, tenant)
+    warehouse_notes.note(warehouse.lake, dataset.key, tenant)
 
 
 def drop_tables(lake: Lake, keys: Iterable[str], force: bool, for_good: bool = True) -> list[str]:
@@ -47,7 +48,7 @@ def drop_tables(lake: Lake, keys: Iterable[str], force: bool, for_good: bool = T
         _drop(warehouse, place, force)
         if for_good:
             discard_export(lake, key)
-            noted.note(lake, key, noted.DROPPED)
+            warehouse_notes.note(lake, key, warehouse_notes.DROPPED)
     return views
 
 

@@ -49,10 +49,9 @@ def shared_lake(new_shared_lake):
 
 
 @pytest.fixture
-def new_shared_lake(postgres_server, moto_url, monkeypatch):
+def new_shared_lake(postgres_server, moto_url, empty_aws, monkeypatch):
     """Gives the settings of an empty lake that several machines can use."""
     databases = []
-    forget_glue_tables()
 
     def create():
         databases.append(postgres_server.new_english_database())
@@ -104,16 +103,16 @@ def mariadb(mariadb_server):
 
 
 @pytest.fixture
-def bucket(moto_url, monkeypatch):
-    forget_glue_tables()
+def bucket(moto_url, empty_aws, monkeypatch):
     return new_bucket(moto_url, monkeypatch)
 
 
-def forget_glue_tables():
+@pytest.fixture
+def empty_aws():
     """A lake on S3 registers its tables, and would find an earlier test's under the same names."""
     from moto.glue.models import glue_backends
 
-    glue_backends.reset()
+    glue_backends.reset()  # which empties every service, so it comes before the first bucket
 
 
 def new_bucket(moto_url, monkeypatch):

@@ -172,7 +172,7 @@ def _answer(
             raise _explained(error) from None
         except (duckdb.Error, pa.ArrowException) as error:
             message = _FROM_SEALED_VIEW.sub("", str(error))
-            is_storage = re.search(r"IOError|Parquet|Failed to open", message)
+            is_storage = re.search(r"IOError|Parquet|Failed to open|Path does not exist", message)
             raise TerminalError(f"{message}\nSee `amorphic repair`." if is_storage else message) from None
 
 
